@@ -1,0 +1,1 @@
+"""The agent engine and the roles it runs."""

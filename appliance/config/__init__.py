@@ -1,0 +1,1 @@
+"""Site configuration and the state directory."""

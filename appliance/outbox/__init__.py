@@ -1,0 +1,1 @@
+"""FHIR R4 resources waiting for the hospital's systems."""

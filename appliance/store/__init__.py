@@ -1,0 +1,1 @@
+"""Encrypted storage and its one writer."""

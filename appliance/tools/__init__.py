@@ -1,0 +1,1 @@
+"""What agents may read, and the actions they may propose."""

@@ -1,0 +1,1 @@
+"""The model processes, and the core's links to them."""

@@ -1,0 +1,1 @@
+"""Everything that touches a monitor or a recording, and the vocabulary they share."""

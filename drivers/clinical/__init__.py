@@ -1,0 +1,1 @@
+"""Signals, units, readings and phases. No I/O."""

@@ -1,0 +1,1 @@
+"""Wire formats, as pure functions between bytes and reports."""

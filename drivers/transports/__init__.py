@@ -1,0 +1,1 @@
+"""Sockets, brokers and serial ports that carry monitor data."""

@@ -1,0 +1,1 @@
+"""Playbooks: from findings to a differential and next steps."""

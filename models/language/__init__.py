@@ -1,0 +1,1 @@
+"""Local language models under llama.cpp."""

@@ -1,0 +1,3 @@
+from ops.commands.main import main
+
+main()

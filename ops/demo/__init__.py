@@ -1,0 +1,1 @@
+"""Simulated patients on a throwaway appliance."""
