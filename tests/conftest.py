@@ -25,3 +25,16 @@ def data():
     if not folder.is_dir():
         unavailable(f"no data folder at {folder}; set VIGIL_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def language_model():
+    """The path of the demo's language model, fetched into the user's cache if it is not there."""
+    from drivers.clinical.errors import Refused
+    from models.language.catalogue import DEMO
+    from models.language.fetch import fetch
+
+    try:
+        return fetch(DEMO, print)
+    except Refused as error:
+        return unavailable(str(error))
