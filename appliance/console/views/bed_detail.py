@@ -1,0 +1,93 @@
+"""Everything known about one bed, the most pressing first."""
+
+from appliance.api.messages import BedView, RiskView, SignalView
+from appliance.console.text import Line, Span, beside, fit, heading, width_of, wrap
+from appliance.console.views import alarms, proposals, values
+
+FIRST_SIGNALS = ("hr", "pulse", "art_sys", "art_dia", "art_mean", "nibp_sys", "nibp_dia", "nibp_mean", "spo2")
+HOURS_IN = {"min": 1 / 60, "h": 1, "d": 24}
+TREND_POINTS = 36
+
+
+def title(bed: BedView) -> str:
+    if bed.stay is None:
+        return bed.bed
+    parts = (bed.bed, bed.patient or "not identified", bed.phase, "SIMULATED" if bed.simulated else None)
+    return ", ".join(filter(None, parts))
+
+
+def detail(bed: BedView, width: int, chosen: str | None = None) -> list[Line]:
+    """`chosen` is the id of the proposal to highlight."""
+    lines: list[Line] = []
+    if bed.rival_patients:
+        ids = " or ".join(filter(None, [bed.patient, *bed.rival_patients]))
+        lines += wrap(f"Identity conflict: {ids}? Advice has stopped. Press i to answer.", width, "warning")
+    for alarm in sorted(bed.alarms, key=alarms.urgency):
+        lines += alarms.in_full(alarm, width)
+    if bed.stay is None:
+        return [*lines, [Span("This bed is empty.", "dim")]]
+    lines += _news2(bed, width) + _risk(bed, width)
+    lines += [heading("Signals", width), *_signals(bed, width)]
+    if bed.proposals:
+        lines.append(heading("Proposals for this patient", width))
+    for proposal in bed.proposals:
+        lines += proposals.summary(proposal, width, proposal.id == chosen)
+    return lines
+
+
+def _news2(bed: BedView, width: int) -> list[Line]:
+    missing = f", missing: {', '.join(bed.news2.missing)}" if bed.news2 and bed.news2.missing else ""
+    return wrap(f"NEWS2 {values.news2(bed.news2)}{missing}", width)
+
+
+def _risk(bed: BedView, width: int) -> list[Line]:
+    risk = bed.risk
+    if risk is None or not risk.risks:
+        return wrap(f"No forecast: {(risk and risk.reason) or 'none has been made yet'}", width)
+    lines = _risk_table(risk)
+    if len(risk.recent_6h) > 1:
+        recent = risk.recent_6h[-TREND_POINTS:]
+        first, last = values.percent(recent[0]), values.percent(recent[-1])
+        lines += wrap(f"Recent 6 h risk: {first} {values.trend(recent)} {last}", width)
+    if bed.setting == "theatre":
+        lines += wrap("This forecast was trained on ICU patients, not in theatre.", width, "accent")
+    return lines
+
+
+def _risk_table(risk: RiskView) -> list[Line]:
+    names = [name.rpartition("_") for name in risk.risks]
+    horizons = sorted(dict.fromkeys(horizon for _, _, horizon in names), key=_hours)
+    age = "" if risk.age_s is None else f" ({values.duration(risk.age_s)} old)"
+    lines = [[Span(fit(f"Risk{age}", 22) + "".join(f"{horizon:>7}" for horizon in horizons), "dim")]]
+    for outcome in dict.fromkeys(outcome for outcome, _, _ in names):
+        cells = "".join(f"{values.percent(risk.risks.get(f'{outcome}_{h}')):>7}" for h in horizons)
+        lines.append([Span(fit(f"  {outcome.replace('_', ' ')}", 22)), Span(cells, "strong")])
+    return lines
+
+
+def _hours(horizon: str) -> float:
+    unit = horizon.lstrip("0123456789")
+    return float(horizon.removesuffix(unit) or 0) * HOURS_IN.get(unit, 0)
+
+
+def _signals(bed: BedView, width: int) -> list[Line]:
+    names = [name for name in FIRST_SIGNALS if name in bed.signals]
+    names += sorted(bed.signals.keys() - names)
+    cells = [_signal(bed.signals[name]) for name in names]
+    if not cells:
+        return [[Span("No readings yet.", "dim")]]
+    columns = max(1, (width + 2) // (max(map(width_of, cells)) + 2))
+    rows = -(-len(cells) // columns)
+    return beside([cells[i : i + rows] for i in range(0, len(cells), rows)], (width + 2) // columns - 2)
+
+
+def _signal(signal: SignalView) -> Line:
+    unit = signal.validity if signal.value is None else signal.unit
+    value = f"{values.number(signal.value):>5} "
+    room = max(38 - len(value) - max(len(unit), 6) - 4, 12)
+    return [
+        Span(fit(signal.label, room)),
+        Span(value, "strong"),
+        Span(f"{unit:<6}"),
+        Span(f" {values.duration(signal.age_s):>3}", "dim"),
+    ]
