@@ -165,9 +165,11 @@ class Console(App[None]):
         return alarms.bar(self.state.beds.values(), width, self._bar_height)
 
     def _messages(self, width: int, _height: int) -> list[Line]:
-        lines = []
+        lines: list[Line] = []
         if self._notice and time.monotonic() < self._notice_until:
-            lines += wrap(self._notice.text, width, self._notice.tone)[:NOTICE_LINES]
+            lines += wrap(self._notice.text, width, self._notice.tone)
+            if len(lines) > NOTICE_LINES:
+                lines[NOTICE_LINES - 1 :] = [[*lines[NOTICE_LINES - 1], Span("…")]]
         if self.state.unit:
             lines += alarms.faults(self.state.unit.faults, width, self._bar_height + 1)
         if demo := self.link.demo:

@@ -37,7 +37,9 @@ class UnitPage(Page):
         ]
 
     def hint(self) -> str:
-        if self.desk.state.live and self.desk.state.queue.rows:
+        if not self.desk.state.live:
+            return "Waiting for the daemon."
+        if self.desk.state.queue.rows:
             return "Press p to open the proposal."
         return "A proposal will come. Enter shows a bed."
 

@@ -4,7 +4,8 @@ from appliance.api.messages import BedView, RiskView, SignalView
 from appliance.console.text import Line, Span, beside, fit, heading, width_of, wrap
 from appliance.console.views import alarms, proposals, values
 
-FIRST_SIGNALS = ("hr", "pulse", "art_sys", "art_dia", "art_mean", "nibp_sys", "nibp_dia", "nibp_mean", "spo2")
+PRESSURES = ("art_sys", "art_dia", "art_mean", "nibp_sys", "nibp_dia", "nibp_mean")
+FIRST_SIGNALS = ("hr", "pulse", *PRESSURES, "spo2", "rr", "temp")
 HOURS_IN = {"min": 1 / 60, "h": 1, "d": 24}
 TREND_POINTS = 36
 

@@ -115,12 +115,12 @@ class StandIn:
 
     async def _watch(self, _: m.Empty, call: Call) -> m.Change:
         self.watches += 1
-        self.numbers = itertools.count()
+        numbers = self.numbers = itertools.count()
         sent: dict[str, m.BedView] = {}
         while True:
             if not self.silent:
                 changed = [view for name, view in self.beds.items() if sent.get(name) != view]
-                call.event(m.Change(number=next(self.numbers), unit=self.unit, beds=changed))
+                call.event(m.Change(number=next(numbers), unit=self.unit, beds=changed))
                 sent = dict(self.beds)
             self._wake.clear()
             with suppress(TimeoutError):
