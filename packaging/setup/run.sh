@@ -2,10 +2,11 @@
 # Finds a Python that is new enough, then hands over to environment.py with the same arguments.
 set -eu
 
-for python in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
+for python in "${PYTHON:-python3}" python3.14 python3.13 python3.12 python3.11; do
     if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
         exec "$python" "${0%/*}/environment.py" "$@"
     fi
+    [ -z "${PYTHON:-}" ] || break
 done
 
 if command -v dnf >/dev/null; then
