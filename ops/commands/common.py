@@ -1,6 +1,7 @@
 """Options and output that every command shares."""
 
 import json
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -38,3 +39,7 @@ def say(text: str) -> None:
 def note(text: str) -> None:
     """One line of progress or warning, on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def log_to_stderr(level: int) -> None:
+    logging.basicConfig(level=level, format="vigil: %(message)s", stream=sys.stderr)

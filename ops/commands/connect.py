@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from appliance.api.client import CallFailed, Client
+from appliance.api.methods import Method, Reply, Request
 from appliance.config.paths import StateDir
 from drivers.clinical.errors import InputError, Refused
 
@@ -31,3 +32,15 @@ async def daemon(state: StateDir) -> AsyncIterator[Client]:
         raise Refused(f"the daemon on {state.root} did not answer") from None
     finally:
         client.close()
+
+
+async def ask_core(state: StateDir, method: Method[Request, Reply], request: Request) -> Reply:
+    """Call the daemon if it runs, else the same core in this process, with no beds or feeds."""
+    with suppress(NotRunning):
+        async with daemon(state) as client:
+            return await client.call(method, request)
+
+    from appliance.daemon.serve import office
+
+    async with office(state), daemon(state) as client:
+        return await client.call(method, request)

@@ -1,0 +1,17 @@
+"""From a feed's configuration to its driver."""
+
+from appliance.config.model import FeedConfig
+from drivers.transports.feed import Feed
+from drivers.transports.ge_s5 import GeS5Feed
+from drivers.transports.hl7 import Hl7Dialler, Hl7Listener
+from drivers.transports.mqtt import MqttFeed
+
+
+def make_feed(config: FeedConfig) -> Feed:
+    name, bed, address = config.label, config.bed, config.listen or config.connect
+    if address is None:
+        return GeS5Feed(name=name, port=config.port or "", bed=bed)
+    if config.protocol == "mqtt":
+        return MqttFeed(name=name, host=address.host, port=address.port, topic=config.topic, bed=bed)
+    driver = Hl7Listener if config.listen else Hl7Dialler
+    return driver(name=name, host=address.host, port=address.port, bed=bed)

@@ -1,0 +1,59 @@
+"""Who is in a bed, with the state of their alarms, and how that is kept across a restart."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import TypeAdapter
+
+from appliance.alarms.watch import Watch
+from appliance.clock import Clock
+from appliance.config.model import Config
+from appliance.gate.proposal import Subject
+from appliance.store.state import Document, StateDb
+from appliance.twin.stay import Stay
+from appliance.twin.timeline import Timeline
+
+OPEN, CLOSED = "stay", "closed_stay"
+# If the calendar went backwards while we were down, nobody knows for how long that was.
+UNKNOWN_DOWNTIME_S = 86_400
+
+
+@dataclass(slots=True)
+class _Snapshot:
+    stay: Stay
+    watch: Watch
+    utc: float
+
+
+_SNAPSHOT = TypeAdapter(_Snapshot)
+
+
+@dataclass(slots=True, eq=False)
+class Occupant:
+    stay: Stay
+    watch: Watch
+    timeline: Timeline
+    closed: bool = False
+
+    @property
+    def subject(self) -> Subject:
+        stay = self.stay
+        return Subject(stay=stay.id, bed=stay.bed, patient=stay.identity.patient, simulated=stay.simulated)
+
+    def snapshot(self, clock: Clock) -> Document:
+        body = _SNAPSHOT.dump_json(_Snapshot(self.stay, self.watch, clock.utc())).decode()
+        return Document(CLOSED if self.closed else OPEN, self.stay.id, self.stay.id, body)
+
+    @classmethod
+    def restore(cls, state: StateDb, stay_id: str, config: Config, clock: Clock) -> Self:
+        """The last snapshot, then the messages stored after it. Time went on while we were down."""
+        saved = _SNAPSHOT.validate_python(state.document(OPEN, stay_id))
+        stay, watch = saved.stay, saved.watch
+        downtime = clock.utc() - saved.utc
+        resumed = stay.now + (max(0.0, downtime) if downtime > -5 else UNKNOWN_DOWNTIME_S)
+        for batch in state.batches(stay_id, after=stay.messages):
+            watch.advance(stay, config, batch.at)
+            stay.observe(batch.readings, batch.device_time, config.freshness[stay.setting], config.silence_s)
+            stay.messages = batch.number
+            watch.look(stay, config)
+        return cls(stay, watch, Timeline(clock.now(), config.simulated, base=max(resumed, stay.now)))

@@ -1,0 +1,128 @@
+"""The core's side of each API method."""
+
+import asyncio
+import itertools
+import time
+from contextlib import suppress
+
+from appliance.api import messages as m
+from appliance.api import methods
+from appliance.api.server import Call, Server
+from appliance.daemon import views
+from appliance.daemon.core import Core
+from appliance.identity.clinician import Clinician
+from appliance.identity.directory import SignedIn
+from drivers.clinical.errors import Refused
+
+MAX_REQUEST_BYTES = 64 * 1024
+HEARTBEAT_S = 0.5
+CHECKPOINT_WITHIN_S = 10
+
+
+class Service:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._watchers: dict[asyncio.Event, set[str | None]] = {}
+        core.urgent.add(self._nudge)
+        self.server = server = Server(MAX_REQUEST_BYTES)
+        server.route(methods.STATUS, self._status)
+        server.route(methods.WATCH, self._watch)
+        server.route(methods.ACKNOWLEDGE, self._acknowledge)
+        server.route(methods.SET_PHASE, self._set_phase)
+        server.route(methods.IDENTIFY, self._identify)
+        server.route(methods.DISCHARGE, self._discharge)
+        server.route(methods.SIGN_IN, self._sign_in)
+        server.route(methods.SIGN_OUT, self._sign_out)
+        server.route(methods.SIGN, self._sign)
+        server.route(methods.ADD_USER, self._add_user)
+        server.route(methods.LIST_USERS, self._list_users)
+        server.route(methods.CHECKPOINT, self._checkpoint)
+
+    def _nudge(self, bed: str | None) -> None:
+        for nudged, beds in self._watchers.items():
+            beds.add(bed)
+            nudged.set()
+
+    async def _status(self, _: m.Empty, __: Call) -> m.Status:
+        return views.status(self._core)
+
+    async def _watch(self, _: m.Empty, call: Call) -> m.Change:
+        """An urgent change goes out at once. A heartbeat carries every bed, since ages always move."""
+        core, nudged, numbers, heartbeat_at = self._core, asyncio.Event(), itertools.count(), 0.0
+        urgent = self._watchers[nudged] = set()
+        try:
+            while True:
+                beds = core.config.beds
+                if time.monotonic() >= heartbeat_at:
+                    heartbeat_at = time.monotonic() + HEARTBEAT_S
+                else:
+                    beds = [bed for bed in beds if bed.name in urgent]
+                urgent.clear()
+                nudged.clear()
+                shown = [views.bed_view(core, bed) for bed in beds]
+                call.event(m.Change(number=next(numbers), unit=views.unit_view(core), beds=shown))
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(heartbeat_at - time.monotonic()):
+                        await nudged.wait()
+        finally:
+            del self._watchers[nudged]
+
+    async def _acknowledge(self, request: m.Acknowledge, call: Call) -> m.Empty:
+        self._core.monitoring.acknowledge(request.stay, request.alarms, _actor(call))
+        return m.Empty()
+
+    async def _set_phase(self, request: m.SetPhase, call: Call) -> m.Empty:
+        self._core.monitoring.set_phase(request.stay, request.phase, _actor(call))
+        return m.Empty()
+
+    async def _identify(self, request: m.Identify, call: Call) -> m.Empty:
+        self._core.monitoring.identify(request.stay, request.patient, _actor(call))
+        return m.Empty()
+
+    async def _discharge(self, request: m.StayRequest, call: Call) -> m.Empty:
+        self._core.monitoring.discharge(request.stay, _actor(call))
+        return m.Empty()
+
+    async def _sign_in(self, request: m.SignIn, call: Call) -> m.UserView:
+        call.connection.credentials = None
+        signed_in = await self._core.directory.sign_in(request.user, request.password)
+        call.connection.credentials = signed_in
+        return _user(signed_in.key.clinician)
+
+    async def _sign_out(self, _: m.Empty, call: Call) -> m.Empty:
+        call.connection.credentials = None
+        return m.Empty()
+
+    async def _sign(self, request: m.Sign, call: Call) -> m.Signed:
+        signed_in = call.connection.credentials
+        if not isinstance(signed_in, SignedIn):
+            raise Refused("sign in first")
+        return await self._core.gate.sign(request, self._core.directory.key_for(signed_in, request.pin))
+
+    async def _add_user(self, request: m.AddUser, call: Call) -> m.UserView:
+        secrets = request.password, request.pin
+        enrol = self._core.directory.enrol(
+            request.user, request.name, request.role, *secrets, by=_actor(call)
+        )
+        return _user(await enrol)
+
+    async def _list_users(self, _: m.Empty, __: Call) -> m.Users:
+        return m.Users(users=[_user(clinician) for clinician in self._core.directory.clinicians()])
+
+    async def _checkpoint(self, _: m.Empty, call: Call) -> m.CheckpointText:
+        journal = self._core.journal
+        journal.record("audit.checkpoint_exported", {}, actor=_actor(call))
+        try:
+            checkpoint = await asyncio.wait_for(journal.checkpoint(), CHECKPOINT_WITHIN_S)
+        except TimeoutError:
+            raise Refused(f"the audit cannot be written: {journal.trouble()}") from None
+        return m.CheckpointText(text=checkpoint.text(), records=checkpoint.size)
+
+
+def _actor(call: Call) -> str:
+    """An act that needs no secret proves only the system user. Whoever is signed in may have walked away."""
+    return f"uid:{call.connection.uid}"
+
+
+def _user(clinician: Clinician) -> m.UserView:
+    return m.UserView(user=clinician.user, name=clinician.name, role=clinician.role, key_id=clinician.key_id)

@@ -1,0 +1,87 @@
+"""One patient's time in one bed. Everything known about a patient hangs from here and ends with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import PlainSerializer, PlainValidator
+
+from appliance.twin.freshness import Freshness
+from appliance.twin.identity import Identity
+from appliance.twin.vitals import Vitals
+from drivers.clinical.phase import Phase, Setting
+from drivers.clinical.reading import Reading
+from models.features.history import STEP_S, History
+
+FORECASTS_KEPT = 24
+FORECAST_LASTS_S = 3 * STEP_S
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """A forecast for the window that ended at `at`. With no risks, `reason` says why."""
+
+    at: float
+    risks: dict[str, float]
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class Stay:
+    """Times are seconds since `opened_utc`, and `now` is as far as the rules have looked."""
+
+    id: str
+    bed: str
+    setting: Setting
+    phase: Phase
+    identity: Identity
+    opened_utc: float
+    simulated: bool
+    now: float = 0.0
+    messages: int = 0
+    last_message: float = 0.0
+    vitals: Vitals = field(default_factory=Vitals)
+    history: Annotated[History, PlainValidator(History.load), PlainSerializer(History.dump)] = field(
+        default_factory=lambda: History(0.0)
+    )
+    next_forecast: float = float(STEP_S)
+    forecasts: list[Scored] = field(default_factory=list)
+
+    @property
+    def disputed(self) -> bool:
+        return bool(self.identity.rivals(self.now))
+
+    def observe(
+        self,
+        readings: Sequence[Reading],
+        sent: float | None,
+        freshness: Freshness,
+        silence_s: Mapping[str, float],
+    ) -> None:
+        """While the identity is disputed, readings still alarm but stay out of the history."""
+        self.messages += 1
+        self.last_message = self.now
+        news = self.vitals.observe(readings, sent, self.now, freshness, silence_s)
+        if not self.disputed:
+            for signal, value, measured in news:
+                self.history.add(signal, value, measured)
+
+    def add_forecast(self, scored: Scored) -> None:
+        self.forecasts.append(scored)
+        del self.forecasts[:-FORECASTS_KEPT]
+
+    def forecast(self) -> Scored | None:
+        """The latest, while it is current."""
+        if self.forecasts and self.now < self.forecasts[-1].at + FORECAST_LASTS_S:
+            return self.forecasts[-1]
+        return None
+
+    def risks(self, name: str) -> list[float]:
+        """The unbroken run of forecasts that ends with the current one, oldest first."""
+        run: list[float] = []
+        if latest := self.forecast():
+            for scored in reversed(self.forecasts):
+                if name not in scored.risks or scored.at != latest.at - STEP_S * len(run):
+                    break
+                run.append(scored.risks[name])
+        return run[::-1]

@@ -1,0 +1,116 @@
+"""A recorded case through the real core, on a throwaway state and the recording's own clock."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from appliance.alarms.lifecycle import AlarmEvent
+from appliance.clock import ManualClock
+from appliance.config.model import Config
+from appliance.config.paths import StateDir
+from appliance.daemon.core import Core
+from appliance.daemon.occupant import Occupant
+from appliance.gate.proposal import Proposal
+from appliance.store.files import writer_lock
+from appliance.twin.stay import Scored
+from appliance.workers.link import WorkerLink
+from drivers.clinical.errors import Refused
+from drivers.clinical.reading import Report
+from drivers.recordings.case import Case
+
+Event = dict[str, Any]
+
+COMMIT_EVERY = 500
+FORECAST_WITHIN_S = 60.0
+
+
+async def replay(
+    cases: Iterable[Case], config: Config, emit: Callable[[Event], None], *, rules_only: bool
+) -> None:
+    """`config` has the one bed that every case is played into."""
+    clock = ManualClock(time.time())
+    async with _throwaway_core(config, clock, rules_only=rules_only) as core:
+        player = _Player(core, clock, emit)
+        for case in cases:
+            await player.play(case)
+
+
+@asynccontextmanager
+async def _throwaway_core(config: Config, clock: ManualClock, *, rules_only: bool) -> AsyncIterator[Core]:
+    with tempfile.TemporaryDirectory(prefix="vigil-replay-") as folder:
+        state = StateDir(Path(folder))
+        with writer_lock(state):
+            core = Core(config, state, clock, rules_only=rules_only)
+            core.routine_cycles = False  # They could only make quiet proposals, at seconds each.
+            async with core.running():
+                await _started(core.analysis)
+                if core.analysis.state not in ("ready", "disabled"):
+                    raise Refused(f"no forecasts can be made: {core.analysis.detail}; try --rules-only")
+                await _started(core.language)
+                yield core
+
+
+async def _started(worker: WorkerLink) -> None:
+    while worker.state == "starting":
+        await asyncio.sleep(0.05)
+
+
+class _Player:
+    def __init__(self, core: Core, clock: ManualClock, emit: Callable[[Event], None]) -> None:
+        self._core, self._clock, self._emit = core, clock, emit
+        self._bed = core.config.beds[0].name
+        self._events: list[tuple[float, Event]] = []
+        core.monitoring.alarmed.add(self._alarm)
+        core.forecasting.scored.add(self._forecast)
+        core.gate.changed.add(self._proposal)
+
+    async def play(self, case: Case) -> None:
+        core, began, first = self._core, self._clock.elapsed, None
+        for number, (t_s, readings) in enumerate(case.moments, 1):
+            first = t_s if first is None else first
+            self._clock.elapsed = began + t_s - first
+            core.gate.expire()
+            source = readings[0].source
+            core.monitoring.take(Report(source=source, readings=readings, device_time=t_s, bed=self._bed))
+            await self._settle()
+            for at, event in sorted(self._events, key=lambda timed: timed[0]):
+                seconds = round(first + at, 3)
+                self._emit({"case": case.name, "t_s": int(seconds) if seconds % 1 == 0 else seconds, **event})
+            self._events.clear()
+            if number % COMMIT_EVERY == 0:
+                await core.journal.committed_or_stalled()
+        if occupant := core.monitoring.occupants.get(self._bed):
+            core.monitoring.discharge(occupant.stay.id, "replay")
+        self._events.clear()
+
+    async def _settle(self) -> None:
+        """The recording's time stands still while the models work."""
+        core = self._core
+        await core.forecasting.settled(FORECAST_WITHIN_S)
+        if self._events:
+            await asyncio.sleep(0)  # The rule agent's turn.
+        while core.language.state == "ready" and not core.thinking.idle.is_set():
+            await asyncio.sleep(0.02)
+
+    def _alarm(self, _: Occupant, event: AlarmEvent) -> None:
+        cause = event.cause
+        shown = {"rule": cause.rule, "state": event.state, "priority": cause.priority, "text": cause.text}
+        self._events.append((event.at, {"kind": cause.kind, **shown}))
+
+    def _forecast(self, _: Occupant, scored: Scored) -> None:
+        risks = {name: round(risk, 4) for name, risk in scored.risks.items()}
+        self._events.append((scored.at, {"kind": "forecast", **risks, "abstained": scored.reason}))
+
+    def _proposal(self, proposal: Proposal, change: str) -> None:
+        if change in ("opened", "revised") and proposal.stay is not None:
+            event = {"kind": "proposal", "id": proposal.id, "what": proposal.what, "why": proposal.why}
+            # The model's view revises a proposal at the same moment. That is one event, not two.
+            self._events = [timed for timed in self._events if timed[1].get("id") != proposal.id]
+            at = self._core.monitoring.find(proposal.stay).stay.now
+            self._events.append(
+                (at, event | {"has_model_view": proposal.has_model_view, "text": proposal.text})
+            )
