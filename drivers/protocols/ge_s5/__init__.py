@@ -1,0 +1,1 @@
+"""The GE / Datex-Ohmeda S/5 serial interface."""

@@ -1,0 +1,1 @@
+"""Vital signs as MQTT payloads."""
