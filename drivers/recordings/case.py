@@ -1,7 +1,7 @@
 """A recorded case, whatever file it came from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from drivers.clinical.reading import Reading
@@ -20,3 +20,16 @@ class Case:
 
     name: str | None
     moments: Iterable[Moment]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recording:
+    """A file's cases, which can be iterated any number of times.
+
+    `unknown_columns` give no readings. `spare_columns` mean the same signal as a better column, and are
+    read only in a case where that one is empty.
+    """
+
+    cases: Iterable[Case]
+    unknown_columns: list[str] = field(default_factory=list)
+    spare_columns: list[str] = field(default_factory=list)
