@@ -67,9 +67,10 @@ class Monitoring:
             raise Refused(named)
         if not report.readings and report.patient is None:
             return
-        occupant = self._occupant_for(bed, report)
+        arrived = self._clock.now()
+        occupant = self._occupant_for(bed, report, arrived)
         stay, watch = occupant.stay, occupant.watch
-        now = occupant.timeline.on_message(report.source, report.device_time, self._clock.now())
+        now = occupant.timeline.on_message(report.source, report.device_time, arrived)
         self._publish(occupant, watch.advance(stay, self._config, now))
         if report.simulated and not stay.simulated:
             stay.simulated = True
@@ -130,17 +131,18 @@ class Monitoring:
         if known not in (None, patient):
             self._close(occupant, "a person identified another patient", actor)
             identity.claims = dict.fromkeys(identity.claims, (patient, 0.0))
-            occupant = self._open(self._beds[stay.bed.casefold()], identity, simulated=stay.simulated)
+            bed = self._beds[stay.bed.casefold()]
+            occupant = self._open(bed, identity, self._clock.now(), simulated=stay.simulated)
         occupant.stay.identity = identity
         self._note(occupant, "stay.identified", {"patient": patient}, actor)
 
     def discharge(self, stay_id: str, actor: str) -> None:
         self._close(self.find(stay_id), "discharged", actor)
 
-    def _occupant_for(self, bed: Bed, report: Report) -> Occupant:
+    def _occupant_for(self, bed: Bed, report: Report, arrived: float) -> Occupant:
         sender, previous = f"{report.source} {report.device}", None
         if occupant := self.occupants.get(bed.name):
-            stay, now = occupant.stay, occupant.timeline.at(self._clock.now())
+            stay, now = occupant.stay, occupant.timeline.at(arrived)
             verdict = stay.identity.hear(report.patient, sender, now, now - stay.last_message)
             if verdict is Verdict.IDENTIFIED:
                 self._note(occupant, "stay.identified", {"patient": report.patient, "source": report.source})
@@ -149,12 +151,14 @@ class Monitoring:
             previous = stay.identity.patient
             self._close(occupant, "the feed names another patient")
         claims = {sender: (report.patient, 0.0)} if report.patient else {}
-        return self._open(bed, Identity(report.patient, previous, claims), simulated=report.simulated)
+        return self._open(
+            bed, Identity(report.patient, previous, claims), arrived, simulated=report.simulated
+        )
 
-    def _open(self, bed: Bed, identity: Identity, *, simulated: bool) -> Occupant:
+    def _open(self, bed: Bed, identity: Identity, at: float, *, simulated: bool) -> Occupant:
         phase, simulated = FIRST_PHASE[bed.setting], simulated or self._simulated
         stay = Stay(uuid.uuid4().hex, bed.name, bed.setting, phase, identity, self._clock.utc(), simulated)
-        timeline = Timeline(self._clock.now(), follows_feed=self._config.simulated)
+        timeline = Timeline(at, follows_feed=self._config.simulated)
         occupant = self.occupants[bed.name] = Occupant(stay, Watch(), timeline)
         self._note(occupant, "stay.opened", occupant.subject.model_dump() | {"phase": phase})
         return occupant
