@@ -50,8 +50,8 @@ def read_delimited(path: Path, data: bytes) -> Sheet:
 def _is_remark(row: list[str], layout: Layout) -> bool:
     """An empty row, a comment, or a footer: a row with words in its first cell and nothing else."""
     if any(row[1:]):
-        return row[0].startswith("#") and layout.case != 0
-    return not row or not row[0].lstrip("+-")[:1].isdigit() or 0 not in (layout.time, layout.date)
+        return row[0].startswith("# ") and layout.case != 0
+    return not row or not row[0].lstrip("+-.,")[:1].isdigit() or layout.case == 0
 
 
 def _decode(path: Path, data: bytes) -> str:
@@ -67,7 +67,8 @@ def _decode(path: Path, data: bytes) -> str:
             ) from None
         text = data.decode("cp1252", "replace")
     if "\0" in text:
-        raise InputError(f"{path}: not a CSV, TSV or Parquet table")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}, line {line}: a NUL character; this is not a CSV, TSV or Parquet table")
     return text.removesuffix("\x1a")
 
 

@@ -177,7 +177,7 @@ class Hl7Dialler:
             try:
                 async with asyncio.timeout(_CONNECT_TIMEOUT_S):
                     reader, writer = await asyncio.open_connection(self._host, self._port)
-            except (OSError, UnicodeError, Refused) as error:
+            except (OSError, UnicodeError) as error:
                 self.health.detail = f"cannot connect to {address}: {cause(error)}"
             else:
                 self.health.connected, self.health.detail = True, ""
