@@ -72,7 +72,7 @@ def encode(stacked: Stack) -> Inputs:
     low = np.stack([np.clip((limit + 3 - carried[:, _MAP]) / 6, 0, 1) for limit in _LOW_PRESSURES], axis=1)
     low = np.nan_to_num(low)
 
-    context = [scaled[..., -1], known[..., -1], low[..., -1]]
+    context = [scaled[..., -1], known[..., -1], low[..., -1], _low_run(carried[:, _MAP], measured[:, _MAP])]
     for span in _SPANS:
         values, present = scaled[..., -span:], known[..., -span:]
         context += _statistics(values, present)
@@ -90,6 +90,13 @@ def _carry_forward(vitals: Floats, measured: NDArray[np.bool_]) -> Floats:
     carried = np.take_along_axis(vitals, source, axis=-1)
     carried[position - source > _CARRY] = np.nan
     return carried
+
+
+def _low_run(pressure: Floats, measured: NDArray[np.bool_]) -> Floats:
+    """How long the mean pressure has now been under 65, and how many measurements say so."""
+    run = np.logical_and.accumulate(pressure[:, ::-1] < _LOW_PRESSURES[0], axis=1)
+    counts = np.stack([run.sum(1), (run & measured[:, ::-1]).sum(1)], axis=1)
+    return np.concatenate([2 * np.minimum(counts / most, 1) for most in (1, 3, 7)], axis=1, dtype=np.float32)
 
 
 def _scaled(name: str, values: Floats) -> Floats:

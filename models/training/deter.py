@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=data, help="holds icu/eicu_demo (default: $VIGIL_DATA)")
     parser.add_argument("--out", type=Path, default=WEIGHTS, help="ONNX file (default: the shipped one)")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--updates", type=int, default=2400, help="stop here if not stopped early")
+    parser.add_argument("--updates", type=int, default=1000, help="stop here if not stopped early")
     options = parser.parse_args()
     try:
         if options.updates < 1 or options.seed < 0:

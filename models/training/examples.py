@@ -1,8 +1,11 @@
 """Stays as training examples, through the same feature builder as the bedside."""
 
 import hashlib
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
+from math import ceil
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +15,10 @@ from drivers.recordings.case import Case
 from drivers.recordings.eicu import Stay
 from models.features.history import History
 from models.features.tensors import SLOW, Floats, Stack, stack
-from models.features.window import CHANNELS, STEPS, Window
+from models.features.window import CHANNELS, STEP_S, STEPS, Window
 from models.runtime.deter import ADULT_YEARS, HEART_RATE_STEPS
 from models.runtime.forecast import RISKS
-from models.training.outcomes import HOUR, Course
+from models.training.outcomes import HOUR, Course, Series
 
 FIRST_SCORED_S = 4 * HOUR
 
@@ -62,16 +65,29 @@ def windows_at(case: Case, times: Iterable[float]) -> Iterator[tuple[float, Wind
 
 
 def examples_of(stay: Stay) -> Examples:
-    """An adult's windows at half an hour and at every hour before discharge, given a recent heart rate."""
-    times = [t for t in (HOUR / 2, *range(3600, int(stay.discharge_s), 3600)) if t < stay.discharge_s]
-    points = [(now, window) for now, window in windows_at(stay.case, times) if _usable(window)]
+    """An adult's windows, given a recent heart rate: hourly, at half an hour, and while pressure falls."""
     course = Course.of(stay)
+    hourly = range(3600, int(stay.discharge_s), 3600)
+    times = sorted(t for t in {HOUR / 2, *hourly, *_falls(course.pressures)} if 0 < t < stay.discharge_s)
+    points = [(now, window) for now, window in windows_at(stay.case, times) if _usable(window)]
     rows = [course.labels(now) for now, _ in points]
     labels = np.array([[row[name] for name in RISKS] for row in rows], bool).reshape(-1, len(RISKS), 3)
     event, scored, known = labels.transpose(2, 0, 1)
-    late_enough = np.array([now >= FIRST_SCORED_S for now, _ in points], bool)[:, None]
+    on_the_hour = np.array([now >= FIRST_SCORED_S and now % HOUR == 0 for now, _ in points], bool)[:, None]
     vitals, slow = stack([window for _, window in points])
-    return Examples(vitals, slow, event, scored & late_enough, known, np.full(len(points), stay.person))
+    return Examples(vitals, slow, event, scored & on_the_hour, known, np.full(len(points), stay.person))
+
+
+def _falls(pressures: Series) -> Iterator[float]:
+    """Steps with a pressure under 68 and 10 or more below the last six hours' median.
+
+    Hourly windows catch too few of these. They are chosen by the past alone, so they bias no probability.
+    """
+    for index, (t, value) in enumerate(pressures):
+        if value < 68:
+            first = bisect_left(pressures, (t - 6 * HOUR,))
+            if value <= median(earlier for _, earlier in pressures[first : index + 1]) - 10:
+                yield ceil(t / STEP_S) * STEP_S
 
 
 def _usable(window: Window) -> bool:
@@ -92,5 +108,5 @@ def thinned(stacked: Stack, random: np.random.Generator) -> Stack:
     lost = random.random((count, len(CHANNELS))) < 0.1
     lost[:, [CHANNELS.index("hr"), CHANNELS.index("map")]] = False
     vitals[lost[:, :, None] | (np.arange(STEPS) < STEPS - length[:, None, None])] = np.nan
-    slow[(random.random((count, 1)) < 0.25) | (random.random((count, len(SLOW))) < 0.15)] = np.nan
+    slow[(random.random((count, 1)) < 0.3) | (random.random((count, len(SLOW))) < 0.3)] = np.nan
     return Stack(vitals, slow)

@@ -10,12 +10,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from models.features.tensors import Inputs, Stack, encode
+from models.runtime.forecast import HORIZONS_H
 from models.training.examples import Examples, thinned
 from models.training.network import Calibration, Forecaster, Network
 
 BATCH = 128
 CHECK_EVERY = 200
 PATIENCE = 3
+
+# Labels at long horizons barely change within a stay, so they teach the network to recognise patients.
+_RISK_WEIGHTS = torch.tensor([(6 / hours) ** 0.5 for each in HORIZONS_H.values() for hours in each.values()])
 
 
 def fit(
@@ -39,14 +43,16 @@ def fit(
         optimiser.step()
         average.update_parameters(network)
         if update % CHECK_EVERY == 0 or update == updates:
-            checked = float(_loss(_logits(average.module, validation), validation.event, validation.scored))
+            checked = float(_loss(_logits(average.module, validation), validation.event, validation.known))
             say(f"update {update} of at most {updates}: validation loss {checked:.4f}")
             if checked < best_loss:
                 best, best_loss, best_update = copy.deepcopy(average.module), checked, update
             elif update - best_update >= PATIENCE * CHECK_EVERY:
                 break
     say(f"keeping update {best_update}")
-    return Forecaster(best, _calibrate(_logits(best, validation), validation)).eval()
+    forecaster = Forecaster(best, _calibrate(_logits(best, validation), validation))
+    forecaster.eval()
+    return forecaster
 
 
 def export(forecaster: Forecaster, examples: Examples) -> bytes:
@@ -98,7 +104,7 @@ def _logits(network: Network, examples: Examples) -> Tensor:
 
 
 def _loss(logits: Tensor, event: NDArray[np.bool_], counted: NDArray[np.bool_]) -> Tensor:
-    weight = torch.from_numpy(counted).float()
+    weight = torch.from_numpy(counted) * _RISK_WEIGHTS
     target = torch.from_numpy(event).float()
     total = functional.binary_cross_entropy_with_logits(logits, target, weight, reduction="sum")
     return total / weight.sum().clamp(min=1)
