@@ -143,7 +143,7 @@ class Status(UnitView):
 
 
 class Change(Message):
-    """An event of `watch`. Number 0 has every bed, later ones the beds that changed.
+    """An event of `watch`. Number 0 has every bed, later ones at least the beds that changed.
 
     One comes at least every second, as a heartbeat.
     """

@@ -66,13 +66,14 @@ class Adviser:
             self._save(stay.id)
 
     def routine(self, occupant: Occupant) -> None:
-        """The model's turn, at each forecast: on a calm patient, or on advice that still lacks its view."""
+        """The model's turn: on a calm patient with a forecast, or on advice that still lacks its view."""
         stay = occupant.stay
         if not self._active(occupant) or self._thinking.busy_with(self._role, stay.id):
             return
         situation = self._situation(occupant)
         proposal = self._gate.find(stay.id, self._role.playbook)
-        if not situation.triggers or (proposal is not None and not proposal.has_model_view):
+        calm = bool(situation.risks) and not situation.triggers
+        if calm or (proposal is not None and not proposal.has_model_view):
             self._ask_model(occupant, situation, proposal)
 
     def _active(self, occupant: Occupant) -> bool:

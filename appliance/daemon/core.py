@@ -28,7 +28,6 @@ from appliance.outbox.outbox import Outbox
 from appliance.store.journal import Journal
 from appliance.store.storage import Storage
 from appliance.tools.observation import WriteObservation
-from appliance.twin.stay import Scored
 from appliance.workers.link import WorkerLink
 from drivers.clinical.reading import Report
 from drivers.transports.feed import Feed
@@ -89,7 +88,7 @@ class Core:
 
         self.monitoring.alarmed.add(self._alarmed)
         self.monitoring.changed.add(self._review)
-        self.forecasting.scored.add(self._scored)
+        self.forecasting.scored.add(lambda occupant, _: self._routine(occupant))
         self.gate.changed.add(self._proposal_changed)
         self.analysis.changed.add(self._worker_changed)
         self.language.changed.add(self._worker_changed)
@@ -168,8 +167,8 @@ class Core:
         for adviser in self._advisers:
             adviser.review(occupant)
 
-    def _scored(self, occupant: Occupant, scored: Scored) -> None:
-        if self.routine_cycles and scored.risks:
+    def _routine(self, occupant: Occupant) -> None:
+        if self.routine_cycles:
             for adviser in self._advisers:
                 adviser.routine(occupant)
 
@@ -181,6 +180,9 @@ class Core:
         body = {"name": worker.name, "detail": worker.detail, "version": worker.health.version}
         self.journal.record(f"worker.{worker.state}", body)
         self.urgent(None)
+        if worker is self.language and worker.state == "ready":
+            for occupant in self.monitoring.occupants.values():
+                self._routine(occupant)
 
     def _present_faults(self) -> dict[str, Cause]:
         details = {

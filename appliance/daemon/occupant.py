@@ -20,8 +20,11 @@ UNKNOWN_DOWNTIME_S = 86_400
 
 @dataclass(slots=True)
 class _Snapshot:
+    """The stay's clock read `at` when the calendar read `utc`."""
+
     stay: Stay
     watch: Watch
+    at: float
     utc: float
 
 
@@ -41,7 +44,8 @@ class Occupant:
         return Subject(stay=stay.id, bed=stay.bed, patient=stay.identity.patient, simulated=stay.simulated)
 
     def snapshot(self, clock: Clock) -> Document:
-        body = _SNAPSHOT.dump_json(_Snapshot(self.stay, self.watch, clock.utc())).decode()
+        at = self.timeline.at(clock.now())
+        body = _SNAPSHOT.dump_json(_Snapshot(self.stay, self.watch, at, clock.utc())).decode()
         return Document(CLOSED if self.closed else OPEN, self.stay.id, self.stay.id, body)
 
     @classmethod
@@ -50,7 +54,7 @@ class Occupant:
         saved = _SNAPSHOT.validate_python(state.document(OPEN, stay_id))
         stay, watch = saved.stay, saved.watch
         downtime = clock.utc() - saved.utc
-        resumed = stay.now + (max(0.0, downtime) if downtime > -5 else UNKNOWN_DOWNTIME_S)
+        resumed = saved.at + (max(0.0, downtime) if downtime > -5 else UNKNOWN_DOWNTIME_S)
         for batch in state.batches(stay_id, after=stay.messages):
             watch.advance(stay, config, batch.at)
             stay.observe(batch.readings, batch.device_time, config.freshness[stay.setting], config.silence_s)

@@ -77,6 +77,8 @@ def make_reading(
             if value is not None and not known.low <= value <= known.high:
                 value = None
         unit = known.unit
+    elif isinstance(value, int):
+        value = float(value)
     if value is None and validity is Validity.VALID:
         validity = Validity.INVALID
     return Reading(signal, value, unit, validity, source, device_time, arrival_time, code)

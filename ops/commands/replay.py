@@ -45,6 +45,8 @@ def replay(
     recording = open_recording(file, case)
     if recording.unknown_columns:
         note(f"vigil: {file}: columns not used: {', '.join(recording.unknown_columns)}")
+    if recording.spare_columns:
+        note(f"vigil: {file}: columns with a better source: {', '.join(recording.spare_columns)}")
     own = {"beds": [Bed(name="replay", setting=setting)], "feeds": [], "simulated": False}
     if not rules_only:
         own["language_model"] = _language(site.language_model, model, StateDir.locate(state))

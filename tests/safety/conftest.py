@@ -1,0 +1,3 @@
+from tests.appliance.conftest import rig
+
+__all__ = ["rig"]
