@@ -30,15 +30,41 @@ class SignalView(Message):
 
 
 class AlarmView(Message):
-    """A latched alarm's cause has passed; it stays until someone acknowledges it."""
+    """A latched alarm's cause has passed; it stays until someone acknowledges it.
+
+    `sounds` is true while it asks for attention. A monitor's own alarm, of kind "monitor", never does.
+    """
 
     id: str
     rule: str
-    kind: Literal["alarm", "technical"]
+    kind: Literal["alarm", "technical", "monitor"]
     priority: Priority
     text: str
     state: Literal["active", "acknowledged", "latched"]
     age_s: float
+    sounds: bool = False
+
+
+class LimitView(Message):
+    """A limit that a patient may have their own value for. `limit` is null while the rule is off."""
+
+    rule: str
+    text: str
+    comparison: str
+    limit: float | None
+    unit: str
+    origin: Literal["standard", "phase", "patient"]
+
+
+class RecordView(Message):
+    """From the hospital's systems, as lines of text. An empty list means that nothing was sent."""
+
+    name: str = ""
+    allergies: list[str] = []
+    conditions: list[str] = []
+    orders: list[str] = []
+    prescriptions: list[str] = []
+    administrations: list[str] = []
 
 
 class News2View(Message):
@@ -80,7 +106,11 @@ class ProposalView(Message):
 
 
 class BedView(Message):
-    """`stay` is null for an empty bed. `rival_patients` holds other ids claimed for it, if any."""
+    """`stay` is null for an empty bed. `rival_patients` holds other ids claimed for it, if any.
+
+    `ask_same_patient` is set when a feed with no patient id resumes after a long silence.
+    `suspended_s` is how much longer the patient's alarms are suspended.
+    """
 
     bed: str
     setting: str
@@ -89,6 +119,12 @@ class BedView(Message):
     phase: str | None = None
     simulated: bool = False
     rival_patients: list[str] = []
+    ask_same_patient: bool = False
+    suggested_phase: str | None = None
+    limits: list[LimitView] = []
+    suspended_s: float | None = None
+    comfort_care: bool = False
+    record: RecordView = RecordView()
     signals: dict[str, SignalView] = {}
     news2: News2View | None = None
     risk: RiskView | None = None
@@ -104,6 +140,9 @@ class FeedView(Message):
     frames: int
     rejected: int
     last_rejection: str
+    bytes_received: int = 0
+    last_good_age_s: float | None = None
+    clock_drift_s: float | None = None
 
 
 class WorkerView(Message):
@@ -124,6 +163,7 @@ class Counts(Message):
     model_tokens: int
     proposals: int
     audit_records: int
+    readings_stored: int = 0
 
 
 class UnitView(Message):
@@ -171,6 +211,36 @@ class SetPhase(StayRequest):
 
 class Identify(StayRequest):
     patient: str = Field(min_length=1, max_length=200)
+
+
+class SamePatient(StayRequest):
+    same: bool
+
+
+class Move(StayRequest):
+    bed: str = Field(max_length=200)
+
+
+class ProposeLimit(StayRequest):
+    """A null `limit` returns to the standard one."""
+
+    rule: str = Field(max_length=200)
+    limit: float | None
+
+
+class ProposeSuspension(StayRequest):
+    minutes: int
+
+
+class Capture(Message):
+    feed: str = Field(max_length=200)
+    seconds: float = Field(gt=0, le=3600)
+
+
+class Captured(Message):
+    """Each event, and the result, holds the next of the feed's raw bytes."""
+
+    base64: str
 
 
 class SignIn(Message):

@@ -10,9 +10,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from appliance.alarms.policy import Rule, shipped_table
-from appliance.config.model import Bed, Config, FeedConfig, LanguageConfig, StorageConfig
+from appliance.config.model import Bed, Config, LanguageConfig, StorageConfig
 from appliance.config.strict import overlay
 from drivers.clinical.errors import InputError
+from drivers.transports.settings import FeedSettings
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 8
@@ -20,7 +21,7 @@ MAX_DEPTH = 8
 _KEYS = sorted(
     {
         key
-        for model in (Config, Bed, FeedConfig, LanguageConfig, StorageConfig, Rule)
+        for model in (Config, Bed, FeedSettings, LanguageConfig, StorageConfig, Rule)
         for key in model.model_fields
     }
 )

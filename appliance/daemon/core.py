@@ -13,7 +13,7 @@ from appliance.agents.role import load_roles
 from appliance.alarms.lifecycle import AlarmEvent, AlarmList, Cause
 from appliance.alarms.watch import technical
 from appliance.clock import Clock
-from appliance.config.model import Config, FeedConfig, LanguageConfig
+from appliance.config.model import Config, LanguageConfig
 from appliance.config.paths import StateDir
 from appliance.daemon.advising import Adviser
 from appliance.daemon.forecasting import Forecasting
@@ -31,6 +31,7 @@ from appliance.tools.observation import WriteObservation
 from appliance.workers.link import WorkerLink
 from drivers.clinical.reading import Report
 from drivers.transports.feed import Feed
+from drivers.transports.settings import FeedSettings
 from models.language.catalogue import find_model
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ class Core:
         self.journal = Journal(self._storage, clock)
         self.urgent: Hook[[str | None]] = Hook()
         self.faults = AlarmList()
-        self.feeds: list[tuple[Feed, FeedConfig]] = []
+        self.feeds: list[tuple[Feed, FeedSettings]] = []
         self.alarms_raised = self.proposals_asked = 0
         self.routine_cycles = True
         self._feed_up_at: dict[str, float] = {}

@@ -14,9 +14,9 @@ from appliance.config.model import Config
 from appliance.config.paths import StateDir
 from appliance.daemon import egress
 from appliance.daemon.core import Core
-from appliance.daemon.feeds import make_feed
 from appliance.daemon.service import Service
 from appliance.store.files import writer_lock
+from drivers.transports.catalogue import make_feed
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from drivers.clinical.device_alarm import DeviceAlarm
 from drivers.clinical.signals import SIGNALS
 from drivers.clinical.units import conversion
 
@@ -40,6 +41,9 @@ class Report:
 
     `device_time` is the device's clock when it made the report. A reading with an earlier
     `device_time` is that much older, whatever the clock's error.
+
+    `bed_names` are fuller names for `bed`, such as "ICU^^1" for "1", which are tried first.
+    With `all_alarms`, `alarms` lists every alarm that the device has, so any other has ended.
     """
 
     source: str
@@ -49,6 +53,9 @@ class Report:
     patient: str | None = None
     device: str = ""
     simulated: bool = False
+    bed_names: tuple[str, ...] = ()
+    alarms: tuple[DeviceAlarm, ...] = ()
+    all_alarms: bool = False
 
 
 def make_reading(

@@ -1,10 +1,11 @@
 """What every decoder does with the values that it finds: read them, then choose one for each signal."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from drivers.clinical.reading import Reading, Validity, make_reading
+from drivers.clinical.reading import Reading, Report, Validity, make_reading
+from drivers.clinical.record import Notice
 from drivers.clinical.signals import SIGNALS
 from drivers.clinical.spellings import Meaning
 
@@ -18,6 +19,14 @@ _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(?:[eE][+-]?\d
 
 class Unreadable(Exception):
     """A frame or message that gives no report. The text says why, and quotes none of its content."""
+
+
+Outcome = Sequence[Report | Notice] | Unreadable
+"""What one frame gave. A good frame, such as a waveform, may give nothing."""
+
+
+def chunks(data: bytes, size: int = 64 * 1024) -> Iterator[bytes]:
+    return (data[start : start + size] for start in range(0, len(data), size))
 
 
 class Candidate(NamedTuple):

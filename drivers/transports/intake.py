@@ -4,12 +4,14 @@ import asyncio
 import logging
 import os
 import traceback
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
 from drivers.clinical.errors import Refused
 from drivers.clinical.reading import Report
+from drivers.clinical.record import Notice
+from drivers.clinical.site_map import Target, apply_map
 from drivers.protocols.values import MAX_TEXT, Unreadable
 from drivers.transports.feed import FeedHealth, Sink
 
@@ -21,10 +23,19 @@ _log = logging.getLogger(__name__)
 class Intake:
     """Carries one feed's reports to the core, and keeps its counts."""
 
-    def __init__(self, *, name: str, bed: str | None, health: FeedHealth, sink: Sink) -> None:
+    def __init__(
+        self,
+        *,
+        name: str,
+        bed: str | None,
+        health: FeedHealth,
+        sink: Sink,
+        site_map: Mapping[str, Target] | None = None,
+    ) -> None:
         self.name = name
         self.now = sink.now
         self._bed = bed
+        self._site_map = site_map
         self._health = health
         self._sink = sink
 
@@ -42,9 +53,36 @@ class Intake:
             self.reject(f"internal error ({type(error).__name__})")
         else:
             self._health.frames += 1
+            self._health.last_good = self.now()
+
+    def received(self, data: bytes) -> None:
+        """Count raw bytes, and hand them to any capture, in the form that `vigil decode` reads."""
+        self._health.bytes_received += len(data)
+        for tap in self._health.taps:
+            tap(data)
 
     def deliver(self, report: Report) -> Awaitable[None]:
-        return self._sink.deliver(report if self._bed is None else replace(report, bed=self._bed))
+        if report.device_time is not None:
+            self._health.clock_drift_s = report.device_time - self.now()
+        if self._site_map:
+            report = replace(report, readings=apply_map(report.readings, self._site_map))
+        if self._bed is not None:
+            report = replace(report, bed=self._bed, bed_names=())
+        return self._sink.deliver(report)
+
+    def notify(self, notice: Notice) -> Awaitable[None]:
+        """A hospital names its own beds. The feed's bed serves only for an admission that names none."""
+        if self._site_map:
+            results = tuple(
+                result.model_copy(update={"reading": apply_map([result.reading], self._site_map)[0]})
+                for result in notice.record.results
+            )
+            notice = notice.model_copy(
+                update={"record": notice.record.model_copy(update={"results": results})}
+            )
+        if self._bed is not None and notice.kind == "admit" and not notice.beds:
+            notice = notice.model_copy(update={"beds": (self._bed,)})
+        return self._sink.notify(notice)
 
     def reject(self, reason: str) -> None:
         self._health.rejected += 1

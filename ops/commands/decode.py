@@ -45,7 +45,8 @@ def decode(
             continue
         good += 1
         for report in outcome:
-            _print(report, as_json=as_json)
+            if isinstance(report, Report):
+                _print(report, as_json=as_json)
     if not good:
         cause = rejections.most_common(1)[0][0] if rejections else "the file holds no frames"
         raise InputError(
