@@ -12,8 +12,9 @@ from drivers.protocols.hl7.message import Message, parse
 from drivers.protocols.hl7.mllp import Damage, Framer, frame
 from drivers.protocols.hl7.vitals import read_reports
 from drivers.protocols.values import Unreadable
-from drivers.transports.feed import FeedHealth, Sink
+from drivers.transports.feed import Feed, FeedHealth, Sink
 from drivers.transports.intake import RETRY_S, Intake, cancel, cause
+from drivers.transports.settings import FeedSettings
 
 MAX_CONNECTIONS = 256
 
@@ -184,3 +185,10 @@ class Hl7Dialler:
                 await _Connection(reader, writer, intake, self.health).run()
                 self.health.connected, self.health.detail = False, f"the connection to {address} was lost"
             await asyncio.sleep(RETRY_S)
+
+
+def hl7_feed(settings: FeedSettings) -> Feed:
+    address = settings.listen or settings.connect
+    assert address is not None  # The settings insist on one.
+    driver = Hl7Listener if settings.listen else Hl7Dialler
+    return driver(name=settings.label, host=address.host, port=address.port, bed=settings.bed)
