@@ -12,6 +12,6 @@ def make_feed(config: FeedSettings) -> Feed:
     if address is None:
         return GeS5Feed(name=name, port=config.port or "", bed=bed)
     if config.protocol == "mqtt":
-        return MqttFeed(name=name, host=address.host, port=address.port, topic=config.topic, bed=bed)
+        return MqttFeed(config)
     driver = Hl7Listener if config.listen else Hl7Dialler
     return driver(name=name, host=address.host, port=address.port, bed=bed)

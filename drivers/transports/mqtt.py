@@ -22,6 +22,7 @@ from drivers.protocols.mqtt.flat_json import MAX_PAYLOAD, read_report
 from drivers.protocols.values import Unreadable, identifier
 from drivers.transports.feed import FeedHealth, Sink
 from drivers.transports.intake import RETRY_S, Intake, cancel, cause
+from drivers.transports.settings import FeedSettings
 
 MAX_QUEUED_BYTES = 16 * 1024 * 1024
 
@@ -79,13 +80,14 @@ class _Inbox:
 class MqttFeed:
     """`health.connected` means that the broker has accepted the subscription."""
 
-    def __init__(self, *, name: str, host: str, port: int, topic: str, bed: str | None) -> None:
-        self.name = name
+    def __init__(self, settings: FeedSettings) -> None:
+        assert settings.connect is not None
+        self.name = settings.label
         self.health = FeedHealth(detail="not started")
-        self._host = host
-        self._port = port
-        self._topic = topic
-        self._bed = bed
+        self._host, self._port = settings.connect
+        self._topic = settings.topic
+        self._bed = settings.bed
+        self._map = settings.map
         self._repeats = Repeats()
         self._stopping = threading.Event()
         self._client: Client | None = None
@@ -96,7 +98,7 @@ class MqttFeed:
         if not is_topic_filter(self._topic):
             raise Refused(f"feed {self.name}: {self._topic!r} is not an MQTT topic filter")
         inbox = _Inbox()
-        intake = Intake(name=self.name, bed=self._bed, health=self.health, sink=sink)
+        intake = Intake(name=self.name, bed=self._bed, health=self.health, sink=sink, site_map=self._map)
         self.health.detail = f"connecting to {self._host}:{self._port}"
         self._stopping.clear()
         self._task = asyncio.create_task(self._consume(inbox, intake))
@@ -123,6 +125,7 @@ class MqttFeed:
             await asyncio.sleep(0)
 
     def _take(self, message: _Received, intake: Intake) -> None:
+        intake.received(message.payload + b"\n")
         if message.retained:
             raise Unreadable("a retained message, which may be old or another patient's")
         now = intake.now()
