@@ -15,9 +15,10 @@ from textual import events
 from textual.app import App, ComposeResult
 
 from appliance.api.client import CallFailed
-from appliance.api.messages import Change
+from appliance.api.messages import Change, ProposalView
 from appliance.console.link import DemoUser, Link, NoAnswer
 from appliance.console.pages.base import Key, Page
+from appliance.console.pages.proposal import ProposalPage
 from appliance.console.pages.reading import HelpPage, SystemPage
 from appliance.console.pages.unit import UnitPage
 from appliance.console.state import State
@@ -99,6 +100,16 @@ class Console(App[None]):
     def attempt(self, work: Awaitable[object], done: str = "") -> None:
         self.run_worker(self._attempt(work, done))
 
+    async def propose(self, call: Awaitable[ProposalView]) -> None:
+        """If the user has gone to another page meanwhile, their keys stay with that page."""
+        asked_on = self._pages[-1]
+        proposal = await call
+        self.state.add_proposal(proposal)
+        if self._pages[-1] is asked_on:
+            self.open(ProposalPage(self, proposal))
+        else:
+            self.say(f"Waiting for a signature: {proposal.what}", "plain")
+
     async def _attempt(self, work: Awaitable[object], done: str) -> None:
         try:
             await work
@@ -136,10 +147,15 @@ class Console(App[None]):
             self.attempt(self.link.sign_out(), "Signed out.")
 
     def _changed(self, change: Change) -> None:
+        sounding = self.state.sounding()
         self.state.apply(change, time.monotonic())
+        if self.state.sounding() - sounding:
+            self.bell()
         self._follow()
 
     def _lost(self, problem: str) -> None:
+        if self.state.live:
+            self.bell()  # From now on, silence would not mean that all is well.
         self.state.blank(problem)
         self._follow()
 

@@ -89,6 +89,22 @@ class State:
         of_beds = [proposal for bed in self.beds.values() for proposal in bed.proposals]
         return of_beds + (self.unit.proposals if self.unit else [])
 
+    def add_proposal(self, proposal: ProposalView) -> None:
+        """One that a call returned, which may be ahead of the change that lists it."""
+        if self.live and (bed := self.beds.get(proposal.bed or "")):
+            listed = {each.id: each for each in [*bed.proposals, proposal]}
+            self.beds[bed.bed] = bed.model_copy(update={"proposals": list(listed.values())})
+
+    def sounding(self) -> set[tuple[str | None, str, str]]:
+        """The stay, id and priority of each alarm that asks for attention."""
+        lists = [(bed.stay, bed.alarms) for bed in self.beds.values()]
+        return {
+            (stay, alarm.id, alarm.priority)
+            for stay, alarms in [*lists, (None, self.unit.faults if self.unit else [])]
+            for alarm in alarms
+            if alarm.sounds and alarm.kind != "monitor"
+        }
+
     def select(self, bed: str) -> None:
         self._selected = bed
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from appliance.api.messages import ProposalView
 from appliance.console.link import Link
 from appliance.console.state import State
 from appliance.console.text import Line, Span, padded
@@ -35,6 +36,9 @@ class Desk(Protocol):
 
     def attempt(self, work: Awaitable[object], done: str = "") -> None:
         """Run a call to the core without holding up the screen, then say `done` or what went wrong."""
+
+    async def propose(self, call: Awaitable[ProposalView]) -> None:
+        """Open the proposal that a call returns, for signing."""
 
 
 class Page(ABC):

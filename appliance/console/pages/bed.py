@@ -26,6 +26,7 @@ class BedPage(Page):
         return [
             self.back(),
             acts.acknowledge_key(self.desk, bed),
+            *acts.pressing_keys(self.desk, bed),
             Key("p", self._open, "Proposal" if self._proposals() else ""),
             Key("tab", self._next, "Next" if len(self._proposals()) > 1 else "", "Tab"),
             *acts.patient_keys(self.desk, bed),

@@ -1,9 +1,11 @@
 """A few lines of text to type."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from rich.cells import cell_len
 
+from appliance.console.pages.base import Key
 from appliance.console.text import Line, Span, clean, fit
 
 EDITING_KEYS = ("left", "right", "home", "end", "backspace", "delete", "ctrl+u")
@@ -28,8 +30,13 @@ class Field:
         self.text = self.text[: self._cursor] + typed + self.text[self._cursor :]
         self._cursor += len(typed)
 
-    def edit(self, key: str) -> None:
-        """Apply one of `EDITING_KEYS`."""
+    def keys(self) -> list[Key]:
+        return [
+            Key(name, partial(self._edit, name), "Clear" if name == "ctrl+u" else "", "Ctrl+U")
+            for name in EDITING_KEYS
+        ]
+
+    def _edit(self, key: str) -> None:
         at, end = self._cursor, len(self.text)
         before = max(at - 1, 0)
         if key == "ctrl+u":

@@ -7,7 +7,6 @@ from appliance.api.client import CallFailed
 from appliance.api.messages import Decision, ProposalView, Sign
 from appliance.console.pages import acts
 from appliance.console.pages.base import Desk, Key, Page, Scroller
-from appliance.console.pages.form import EDITING_KEYS
 from appliance.console.pages.signing import Signing
 from appliance.console.text import Line, Span, heading, wrap
 from appliance.console.views import proposals, values
@@ -106,10 +105,7 @@ class ProposalPage(Page):
             Key("escape", self._cancel, "Cancel", "Esc"),
             Key("tab", lambda: signing.move(1), "Field" if len(signing.fields) > 1 else "", "Tab"),
             Key("shift+tab", lambda: signing.move(-1)),
-            *(
-                Key(name, partial(signing.active.edit, name), "Clear" if name == "ctrl+u" else "", "Ctrl+U")
-                for name in EDITING_KEYS
-            ),
+            *signing.active.keys(),
         ]
 
     def _decide(self, decision: Decision) -> None:

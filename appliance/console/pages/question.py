@@ -1,12 +1,15 @@
 """Questions about one stay, asked under that bed's vitals."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from appliance.api.messages import BedView
 from appliance.console.pages.base import Desk, Key, Page, keep_in_view
+from appliance.console.pages.form import Field
 from appliance.console.text import Line, Span, heading, wrap
 from appliance.console.views import bed_detail
+
+LONGEST_ENTRY = 200
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,18 @@ class Answer:
     label: str
     send: Callable[[], Awaitable[object]]
     done: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A choice that leads to a further question."""
+
+    label: str
+    page: Page
+
+
+class Mistyped(Exception):
+    """Its text says what to type instead."""
 
 
 class Question(Page):
@@ -35,9 +50,13 @@ class Question(Page):
         obstacle = self._obstacle()
         return lines + wrap(obstacle or self._question, width, "warning" if obstacle else "strong")
 
-    def _give(self, answer: Answer) -> None:
-        if not self._obstacle():
-            self.desk.dismiss(self)
+    def _give(self, answer: Answer | Step) -> None:
+        if self._obstacle():
+            return
+        self.desk.dismiss(self)
+        if isinstance(answer, Step):
+            self.desk.open(answer.page)
+        else:
             self.desk.attempt(answer.send(), answer.done)
 
 
@@ -63,7 +82,7 @@ class Choice(Question):
     """With `start` None nothing is chosen at first, so Enter alone answers nothing."""
 
     def __init__(
-        self, desk: Desk, bed: BedView, question: str, answers: list[Answer], start: int | None
+        self, desk: Desk, bed: BedView, question: str, answers: Sequence[Answer | Step], start: int | None
     ) -> None:
         super().__init__(desk, bed, question)
         self._answers = answers
@@ -75,10 +94,15 @@ class Choice(Question):
         if self._obstacle():
             return lines
         rows = max(height - len(lines), 1)
+        if len(self._answers) > rows:
+            rows = max(rows - 1, 1)
         self._top = keep_in_view(self._top, self._index or 0, rows, len(self._answers))
         for i, answer in list(enumerate(self._answers))[self._top : self._top + rows]:
             chosen = i == self._index
             lines.append([Span(f"> {answer.label} ", "selected") if chosen else Span(f"  {answer.label}")])
+        if len(self._answers) > rows:
+            shown = f"{self._top + 1} to {self._top + rows} of {len(self._answers)}"
+            lines.append([Span(f"  {shown}; ↑↓ for the rest", "accent")])
         return lines
 
     def keys(self) -> list[Key]:
@@ -100,3 +124,32 @@ class Choice(Question):
             self.desk.say("Choose with ↑ and ↓ first.", "plain")
         else:
             self._give(self._answers[self._index])
+
+
+class Entry(Question):
+    """One line to type. `read` turns it into the answer, or raises `Mistyped`."""
+
+    def __init__(
+        self, desk: Desk, bed: BedView, question: str, label: str, read: Callable[[str], Answer]
+    ) -> None:
+        super().__init__(desk, bed, question)
+        self._field = Field(label, LONGEST_ENTRY)
+        self._read = read
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = self._opening(width)
+        if self._obstacle():
+            return lines
+        return [*lines, [], *self._field.draw(len(self._field.label), width, True, 3)]
+
+    def keys(self) -> list[Key]:
+        return [Key("enter", self._confirm, "Confirm", "Enter"), self.back("Cancel"), *self._field.keys()]
+
+    def typing(self) -> Callable[[str], None]:
+        return self._field.insert
+
+    def _confirm(self) -> None:
+        try:
+            self._give(self._read(self._field.text.strip()))
+        except Mistyped as error:
+            self.desk.say(str(error))

@@ -28,6 +28,7 @@ class UnitPage(Page):
             Key("pagedown", lambda: state.move(BEDS_AT_LEAST)),
             Key("enter", self._open_bed, "Detail", "Enter"),
             acts.acknowledge_key(self.desk, state.selected),
+            *acts.pressing_keys(self.desk, state.selected),
             Key("u", self._select_urgent, "Urgent"),
             Key("p", self._open_proposal, "Proposal" if waiting else ""),
             Key("tab", lambda: state.queue.move(1)),

@@ -1,10 +1,10 @@
 """Alarms and faults. Priority is told by colour, mark and word, and state by weight and word."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from appliance.api.messages import AlarmView, BedView
 from appliance.console.text import Line, Span, beside, fit, flow, padded, width_of, wrap
-from appliance.console.views.values import duration
+from appliance.console.views.values import countdown, duration
 
 MARKS = {"high": "***", "medium": "**", "low": "*"}
 STATES = {"active": "ACTIVE", "latched": "LATCHED", "acknowledged": "acknowledged"}
@@ -12,13 +12,22 @@ STATE_LETTERS = {"active": "!", "latched": "L", "acknowledged": "a"}
 BAR_COLUMN_WIDTH = 76
 
 
-def severity(alarm: AlarmView) -> tuple[int, int]:
-    return list(MARKS).index(alarm.priority), list(STATES).index(alarm.state)
+def severity(alarm: AlarmView) -> tuple[bool, int, int]:
+    """The monitor's own alarms come below all of ours."""
+    return alarm.kind == "monitor", list(MARKS).index(alarm.priority), list(STATES).index(alarm.state)
 
 
-def urgency(alarm: AlarmView) -> tuple[bool, int, int]:
+def urgency(alarm: AlarmView) -> tuple[bool, bool, int, int]:
     """What nobody has acknowledged comes first."""
-    return alarm.state == "acknowledged", *severity(alarm)
+    monitors, priority, state = severity(alarm)
+    return monitors, alarm.state == "acknowledged", priority, state
+
+
+def switched_off(bed: BedView) -> str:
+    """Why the patient's alarms will not sound, in 16 cells at most. Empty if they will."""
+    if bed.comfort_care:
+        return "COMFORT CARE"
+    return "" if bed.suspended_s is None else f"ALARMS OFF {countdown(bed.suspended_s)}"
 
 
 def by_urgency(beds: Iterable[BedView]) -> list[tuple[BedView, AlarmView]]:
@@ -26,7 +35,11 @@ def by_urgency(beds: Iterable[BedView]) -> list[tuple[BedView, AlarmView]]:
 
 
 def tone(alarm: AlarmView) -> str:
-    return f"{alarm.priority}-{alarm.state}"
+    return f"{alarm.priority}-{'acknowledged' if alarm.kind == 'monitor' else alarm.state}"
+
+
+def _state(alarm: AlarmView) -> str:
+    return "monitor's own" if alarm.kind == "monitor" else STATES[alarm.state]
 
 
 def label(alarm: AlarmView) -> str:
@@ -38,20 +51,27 @@ def mark(bed: BedView) -> Span:
     if not bed.alarms:
         return Span("    ")
     worst = min(bed.alarms, key=severity)
-    return Span(f"{MARKS[worst.priority]:<3}{STATE_LETTERS[worst.state]}", tone(worst))
+    letter = "m" if worst.kind == "monitor" else STATE_LETTERS[worst.state]
+    return Span(f"{MARKS[worst.priority]:<3}{letter}", tone(worst))
 
 
 def in_full(alarm: AlarmView, width: int) -> list[Line]:
     kind = "technical, " if alarm.kind == "technical" else ""
-    text = f"{label(alarm)} {alarm.text} ({kind}{STATES[alarm.state]}, {duration(alarm.age_s)})"
+    text = f"{label(alarm)} {alarm.text} ({kind}{_state(alarm)}, {duration(alarm.age_s)})"
     return wrap(text, width, tone(alarm))
 
 
-def bar(beds: Iterable[BedView], width: int, height: int) -> list[Line]:
-    """The most urgent alarms of the unit, and a count of the rest."""
-    alarms = by_urgency(beds)
+def bar(beds: Collection[BedView], width: int, height: int) -> list[Line]:
+    """The unit's most urgent alarms and a count of the rest, then any beds whose alarms are off."""
+    lines = _most_urgent(by_urgency(beds), width, height)
+    if off := [bed.bed for bed in beds if switched_off(bed)]:
+        lines.append([Span(f"Alarms are OFF for {', '.join(off)}", "warning")])
+    return padded(lines, height)
+
+
+def _most_urgent(alarms: list[tuple[BedView, AlarmView]], width: int, height: int) -> list[Line]:
     if not alarms:
-        return padded([[Span("No patient alarms", "dim")]], height)
+        return [[Span("No patient alarms", "dim")]]
     columns = max(1, width // BAR_COLUMN_WIDTH)
     each = (width + 2) // columns - 2
     shown, hidden = alarms[: columns * height], alarms[columns * height :]
@@ -59,11 +79,11 @@ def bar(beds: Iterable[BedView], width: int, height: int) -> list[Line]:
     if hidden:
         more = _more([alarm for _, alarm in hidden])
         cells[-1] = _entry(*shown[-1], each - width_of(more)) + more
-    return padded(beside([cells[i * height : (i + 1) * height] for i in range(columns)], each), height)
+    return beside([cells[i * height : (i + 1) * height] for i in range(columns)], each)
 
 
 def _entry(bed: BedView, alarm: AlarmView, width: int) -> Line:
-    state = f" {STATES[alarm.state]} {duration(alarm.age_s):>3}"
+    state = f" {_state(alarm)} {duration(alarm.age_s):>3}"
     return [Span(fit(f"{label(alarm)} {bed.bed}  {alarm.text}", width - len(state)) + state, tone(alarm))]
 
 

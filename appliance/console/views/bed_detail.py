@@ -1,8 +1,10 @@
 """Everything known about one bed, the most pressing first."""
 
+from collections.abc import Iterator
+
 from appliance.api.messages import BedView, RiskView, SignalView
 from appliance.console.text import Line, Span, beside, fit, heading, width_of, wrap
-from appliance.console.views import alarms, proposals, values
+from appliance.console.views import alarms, limits, proposals, record, values
 
 PRESSURES = ("art_sys", "art_dia", "art_mean", "nibp_sys", "nibp_dia", "nibp_mean")
 FIRST_SIGNALS = ("hr", "pulse", *PRESSURES, "spo2", "rr", "temp")
@@ -19,21 +21,36 @@ def title(bed: BedView) -> str:
 
 def detail(bed: BedView, width: int, chosen: str | None = None) -> list[Line]:
     """`chosen` is the id of the proposal to highlight."""
-    lines: list[Line] = []
-    if bed.rival_patients:
-        ids = " or ".join(filter(None, [bed.patient, *bed.rival_patients]))
-        lines += wrap(f"Identity conflict: {ids}? Advice has stopped. Press i to answer.", width, "warning")
+    lines = [line for text in _prompts(bed) for line in wrap(text, width, "warning")]
     for alarm in sorted(bed.alarms, key=alarms.urgency):
         lines += alarms.in_full(alarm, width)
     if bed.stay is None:
         return [*lines, [Span("This bed is empty.", "dim")]]
-    lines += _news2(bed, width) + _risk(bed, width)
+    if bed.patient is None and not (bed.rival_patients or bed.ask_same_patient):
+        lines += wrap("Not identified. Press i to type the hospital's id.", width, "accent")
+    lines += record.banner(bed.record, width) + _news2(bed, width) + _risk(bed, width)
     lines += [heading("Signals", width), *_signals(bed, width)]
     if bed.proposals:
         lines.append(heading("Proposals for this patient", width))
     for proposal in bed.proposals:
         lines += proposals.summary(proposal, width, proposal.id == chosen)
-    return lines
+    if bed.limits:
+        lines += [heading("Alarm limits", width, "l changes"), *limits.table(bed.limits, width)]
+    return [*lines, heading("From the hospital's record", width), *record.details(bed.record, width)]
+
+
+def _prompts(bed: BedView) -> Iterator[str]:
+    if bed.comfort_care:
+        yield "COMFORT CARE: this patient's alarms are off. Press r to re-arm."
+    elif bed.suspended_s is not None:
+        yield f"Alarms are SUSPENDED for another {values.countdown(bed.suspended_s)}. Press r to re-arm."
+    if bed.suggested_phase:
+        yield f"Change the phase from {bed.phase} to {bed.suggested_phase.upper()}? Press f to confirm."
+    if bed.rival_patients:
+        ids = " or ".join(filter(None, [bed.patient, *bed.rival_patients]))
+        yield f"Identity conflict: {ids}? Advice has stopped. Press i to answer."
+    elif bed.ask_same_patient:
+        yield "Is this still the same patient? Advice is waiting. Press i to answer."
 
 
 def _news2(bed: BedView, width: int) -> list[Line]:

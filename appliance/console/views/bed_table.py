@@ -10,6 +10,8 @@ from appliance.console.text import Line, Span, fit, fit_ends
 from appliance.console.views import alarms, values
 
 ROOMY_FROM_WIDTH = 120
+# The columns from here on give way to the notice that a bed's alarms are off.
+NOTICE_FROM_COLUMN = 4
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,22 @@ class BedTable:
         return [Span(" " + self._gap.join([*cells, self._proposals]), "dim")]
 
     def row(self, bed: BedView, selected: bool = False) -> Line:
-        names = self._gap.join(self._names(bed.bed, self._patient_of(bed), bed.phase or ""))
+        names = self._gap.join(self._names(bed.bed, self._patient_of(bed), self._phase_of(bed)))
         vacant = self._live and bed.stay is None
         shown = self._values(["" if vacant else column.value(bed) for column in COLUMNS])
+        notice = ""
+        if off := alarms.switched_off(bed):
+            notice = off.center(len(self._gap.join(shown[NOTICE_FROM_COLUMN:])))
+            shown[NOTICE_FROM_COLUMN:] = [""]
+        asking = bed.rival_patients or bed.ask_same_patient or bed.suggested_phase
+        tone = "dim" if vacant else "accent" if asking else "plain"
         waiting = sum(not proposal.quiet for proposal in bed.proposals)
         count = "" if not waiting else str(waiting) if waiting < 10 or self._roomy else "+"
         line = [
-            Span(">" + names, "selected") if selected else Span(" " + names, "dim" if vacant else "plain"),
-            Span(self._gap + self._gap.join(shown) + self._gap, "strong"),
+            Span(">" + names, "selected") if selected else Span(" " + names, tone),
+            Span(self._gap + self._gap.join(shown), "strong"),
+            Span(notice, "warning"),
+            Span(self._gap),
             alarms.mark(bed),
             Span(self._gap + count.ljust(len(self._proposals)), "accent"),
         ]
@@ -72,7 +82,14 @@ class BedTable:
             return values.UNKNOWN
         if bed.rival_patients:
             return "WHO? i"
+        if bed.ask_same_patient:
+            return "SAME? i"
         return "empty" if bed.stay is None else bed.patient or "no id"
+
+    def _phase_of(self, bed: BedView) -> str:
+        """Always the phase in force. A suggestion only adds a question mark."""
+        phase = bed.phase or ""
+        return f"{fit(phase, self._phase - 1).rstrip()}?" if bed.suggested_phase else phase
 
     def _names(self, bed: str, patient: str, phase: str) -> list[str]:
         return [fit_ends(bed, self._bed), fit_ends(patient, self._patient), fit(phase, self._phase)]

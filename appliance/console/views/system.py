@@ -1,8 +1,8 @@
 """Faults, feeds and workers."""
 
-from appliance.api.messages import UnitView
+from appliance.api.messages import FeedView, UnitView
 from appliance.console.text import Line, Span, heading, wrap
-from appliance.console.views import alarms
+from appliance.console.views import alarms, values
 
 
 def system(unit: UnitView, width: int) -> list[Line]:
@@ -11,10 +11,7 @@ def system(unit: UnitView, width: int) -> list[Line]:
     for feed in unit.feeds:
         link = "connected" if feed.connected else "NOT CONNECTED"
         lines += wrap(f"{feed.name} ({feed.protocol}): {link}", width, _tone(feed.connected))
-        facts = (f"{feed.frames:,} frames, {feed.rejected:,} rejected", feed.detail)
-        lines += wrap(f"  {'; '.join(filter(None, facts))}", width)
-        if feed.last_rejection:
-            lines += wrap(f"  last rejected: {feed.last_rejection}", width)
+        lines += [line for fact in _facts(feed) if fact for line in wrap(f"  {fact}", width)]
     if not unit.feeds:
         lines.append([Span("None is configured.", "dim")])
     lines.append(heading("Workers", width))
@@ -32,6 +29,20 @@ def system(unit: UnitView, width: int) -> list[Line]:
         width,
     )
     return lines
+
+
+def _facts(feed: FeedView) -> list[str]:
+    age, drift = feed.last_good_age_s, feed.clock_drift_s
+    times = "no good frame yet" if age is None else f"last good frame {values.duration(age)} ago"
+    if drift is not None:
+        way = "ahead" if drift > 0 else "behind"
+        times += "; its clock " + (f"is {values.duration(abs(drift))} {way}" if abs(drift) >= 1 else "agrees")
+    return [
+        feed.detail,
+        f"{feed.bytes_received:,} bytes, {feed.frames:,} frames, {feed.rejected:,} rejected",
+        times,
+        feed.last_rejection and f"last rejected: {feed.last_rejection}",
+    ]
 
 
 def _tone(well: bool) -> str:

@@ -1,5 +1,6 @@
 """Numbers as a clinician reads them. What is not known is dashes."""
 
+import math
 from decimal import Decimal
 
 from appliance.api.messages import BedView, News2View, RiskView
@@ -26,6 +27,11 @@ def duration(seconds: float) -> str:
         if seconds < limit:
             return f"{max(seconds, 0) // length:.0f}{unit}"
     return f"{seconds // 86_400:.0f}d"
+
+
+def countdown(seconds: float) -> str:
+    minutes, rest = divmod(math.ceil(max(seconds, 0)), 60)
+    return f"{minutes}:{rest:02}"
 
 
 def percent(probability: float | None) -> str:

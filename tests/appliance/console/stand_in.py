@@ -13,6 +13,15 @@ from appliance.api.server import Call, Server
 from drivers.clinical.errors import Refused
 
 USER, PASSWORD, PIN = "nurse", "quad dya pass", "2468"
+ACTS = (
+    methods.ACKNOWLEDGE,
+    methods.SET_PHASE,
+    methods.IDENTIFY,
+    methods.DISCHARGE,
+    methods.SAME_PATIENT,
+    methods.MOVE,
+    methods.REARM,
+)
 PHASES = ["induction", "pre-bypass", "bypass", "circulatory-arrest", "icu", "ward"]
 UNITS = {"hr": "/min", "pulse": "/min", "rr": "/min", "spo2": "%", "temp": "°C", "troponin": "ng/L"}
 NORMAL = {"hr": 72, "art_sys": 118, "art_dia": 64, "art_mean": 82, "spo2": 97, "rr": 14, "temp": 36.8}
@@ -32,10 +41,9 @@ def signals(age_s: float = 1, **values: float | None) -> dict[str, m.SignalView]
     }
 
 
-def alarm(name: str, priority: str = "high", state: str = "active", text: str = "") -> m.AlarmView:
-    return m.AlarmView(
-        id=name, rule=name, kind="alarm", priority=priority, text=text or name, state=state, age_s=12
-    )
+def alarm(name: str, priority: str = "high", state: str = "active", **fields: Any) -> m.AlarmView:
+    usual = {"kind": "alarm", "text": name, "age_s": 12}
+    return m.AlarmView(id=name, rule=name, priority=priority, state=state, **usual | fields)
 
 
 def proposal(name: str, bed: str | None = "ICU-1", **fields: Any) -> m.ProposalView:
@@ -101,8 +109,10 @@ class StandIn:
         self._server.route(methods.SIGN_IN, self._sign_in)
         self._server.route(methods.SIGN_OUT, self._sign_out)
         self._server.route(methods.SIGN, self._sign)
-        for method in (methods.ACKNOWLEDGE, methods.SET_PHASE, methods.IDENTIFY, methods.DISCHARGE):
+        for method in ACTS:
             self._server.route(method, self._act)
+        for method in (methods.PROPOSE_LIMIT, methods.PROPOSE_SUSPENSION, methods.PROPOSE_COMFORT_CARE):
+            self._server.route(method, self._propose)
         await self._server.listen(self.socket)
 
     async def stop(self) -> None:
@@ -132,6 +142,14 @@ class StandIn:
             raise Refused("that stay has ended")
         self.acts.append(request)
         return m.Empty()
+
+    async def _propose(self, request: m.StayRequest, call: Call) -> m.ProposalView:
+        """The next heartbeat lists the proposal, so the reply comes first."""
+        await self._act(request, call)
+        view = next(view for view in self.beds.values() if view.stay == request.stay)
+        made = proposal(f"change {len(self.acts)}", view.bed, editable={})
+        self.beds[view.bed] = view.model_copy(update={"proposals": [*view.proposals, made]})
+        return made
 
     async def _sign_in(self, request: m.SignIn, call: Call) -> m.UserView:
         if (request.user, request.password) != (USER, PASSWORD):

@@ -91,11 +91,15 @@ async def test_feeds_workers_and_help_open_under_the_alarm_bar(core: StandIn) ->
         frames=1200,
         rejected=1,
         last_rejection="no MSH",
+        bytes_received=90_000,
+        last_good_age_s=130,
+        clock_drift_s=-7200,
     )
     core.put(bed(1, alarms=[alarm("MAP low")]), feeds=[feed])
     async with running(core.socket) as terminal:
         await terminal.press("s")
         await terminal.sees("gateway (hl7): NOT CONNECTED", "no MSH", "language: ready", "MAP low")
+        await terminal.sees("90,000 bytes", "last good frame 2m ago; its clock is 2h behind")
         await terminal.press("escape", "question_mark")
         await terminal.sees("acknowledge the bed's alarms", "MAP low")
 
