@@ -22,7 +22,7 @@ from drivers.simulators.ge_s5 import GeS5Monitor
 from drivers.simulators.playback import paced
 from drivers.simulators.sender import Sender
 from models.features.window import STEP_S
-from ops.demo.daemon import child_daemon
+from ops.child_daemon import child_daemon
 from ops.demo.patients import Patient, make_patients
 from ops.demo.wiring import Wiring, configuration, wire
 

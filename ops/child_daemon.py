@@ -1,4 +1,4 @@
-"""The demo's daemon: a real `vigil serve`, as a child that ends with us."""
+"""A real `vigil serve`, as a child that ends with us."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ STOP_WITHIN_S = 15
 
 @asynccontextmanager
 async def child_daemon(config: Path, state: StateDir) -> AsyncIterator[Client]:
-    """Its log goes to a file beside `config`, since the console has the terminal."""
+    """Its log goes to a file beside `config`, and leaves the terminal to us."""
     log = config.with_name("serve.log")
     with log.open("wb") as output:
         process = await asyncio.create_subprocess_exec(
