@@ -19,7 +19,7 @@ from appliance.store.files import writer_lock
 from appliance.twin.stay import Scored
 from appliance.workers.link import WorkerLink
 from drivers.clinical.errors import Refused
-from drivers.clinical.reading import Report
+from drivers.clinical.reading import Reading, Report
 from drivers.recordings.case import Case
 
 Event = dict[str, Any]
@@ -63,6 +63,7 @@ class _Player:
     def __init__(self, core: Core, clock: ManualClock, emit: Callable[[Event], None]) -> None:
         self._core, self._clock, self._emit = core, clock, emit
         self._bed = core.config.beds[0].name
+        self._phase: str | None = None
         self._events: list[tuple[float, Event]] = []
         core.monitoring.alarmed.add(self._alarm)
         core.forecasting.scored.add(self._forecast)
@@ -70,12 +71,12 @@ class _Player:
 
     async def play(self, case: Case) -> None:
         core, began, first = self._core, self._clock.elapsed, None
+        self._phase = None
         for number, (t_s, readings) in enumerate(case.moments, 1):
             first = t_s if first is None else first
             self._clock.elapsed = began + t_s - first
             core.gate.expire()
-            source = readings[0].source
-            core.monitoring.take(Report(source=source, readings=readings, device_time=t_s, bed=self._bed))
+            self._take(case, t_s, readings)
             await self._settle()
             for at, event in sorted(self._events, key=lambda timed: timed[0]):
                 seconds = round(first + at, 3)
@@ -84,15 +85,28 @@ class _Player:
             if number % COMMIT_EVERY == 0:
                 await core.journal.committed_or_stalled()
         if occupant := core.monitoring.occupants.get(self._bed):
-            core.monitoring.discharge(occupant.stay.id, "replay")
+            core.census.discharge(occupant.stay.id, "replay")
         self._events.clear()
+
+    def _take(self, case: Case, t_s: float, readings: tuple[Reading, ...]) -> None:
+        """A recording's `phase` column stands for the person who would have confirmed each change."""
+        census, monitoring = self._core.census, self._core.monitoring
+        source, patient = readings[0].source, case.name or "replay"
+        occupant, _ = census.claim(self._core.config.beds[0], patient, f"{source} ", self._clock.now())
+        phase = next((reading.value for reading in readings if reading.signal == "phase"), None)
+        if phase is not None and phase != self._phase:
+            self._phase = str(phase)
+            monitoring.set_phase(occupant.stay.id, self._phase, "replay")
+        if measured := tuple(reading for reading in readings if reading.signal != "phase"):
+            census.take(
+                Report(source=source, readings=measured, device_time=t_s, bed=self._bed, patient=patient)
+            )
 
     async def _settle(self) -> None:
         """The recording's time stands still while the models work."""
         core = self._core
         await core.forecasting.settled(FORECAST_WITHIN_S)
-        if self._events:
-            await asyncio.sleep(0)  # The rule agent's turn.
+        core.review()
         while core.language.state == "ready" and not core.thinking.idle.is_set():
             await asyncio.sleep(0.02)
 

@@ -6,12 +6,21 @@ So what they find depends on the readings alone, never on how often a timer tick
 
 from dataclasses import dataclass, field
 
+from appliance.alarms.artefacts import Artefacts
+from appliance.alarms.bedside import Bedside
+from appliance.alarms.bypass import Bypass
 from appliance.alarms.condition import Condition
+from appliance.alarms.findings import Findings
 from appliance.alarms.lifecycle import AlarmEvent, AlarmList, Cause
-from appliance.alarms.measures import NEWS2_SIGNALS, Measure, follow, measure
-from appliance.alarms.policy import AlarmPolicy, Rule
+from appliance.alarms.limits import care_of, is_exempt, on_adult_limits, rules_for
+from appliance.alarms.measures import UNKNOWN, Measure, Suspects, follow, measure
+from appliance.alarms.policy import FINDINGS, AlarmPolicy, Rule
 from appliance.twin.identity import CLAIM_LASTS_S
 from appliance.twin.stay import Stay
+from drivers.clinical.phase import Phase
+from drivers.clinical.signals import SIGNALS
+
+_FINDING = {True: Measure(1, 1), False: Measure(0, 0), None: UNKNOWN}
 
 
 def technical(policy: AlarmPolicy, rule: str, detail: str = "") -> Cause:
@@ -21,9 +30,15 @@ def technical(policy: AlarmPolicy, rule: str, detail: str = "") -> Cause:
 
 @dataclass(slots=True)
 class Watch:
+    """`rearmed` is the phase that was left, and when, until whoever records such things has taken it."""
+
     alarms: AlarmList = field(default_factory=AlarmList)
     conditions: dict[str, Condition] = field(default_factory=dict)
+    artefacts: Artefacts = field(default_factory=Artefacts)
+    findings: Findings = field(default_factory=Findings)
+    bypass: Bypass = field(default_factory=Bypass)
     lost_since: dict[str, float] = field(default_factory=dict)
+    rearmed: tuple[Phase, float] | None = None
     due: float | None = None
 
     def advance(self, stay: Stay, policy: AlarmPolicy, to: float) -> list[AlarmEvent]:
@@ -36,59 +51,152 @@ class Watch:
         return events
 
     def look(self, stay: Stay, policy: AlarmPolicy) -> list[AlarmEvent]:
-        present: dict[str, Cause] = {}
-        moments = _expiries(stay, policy)
-        for name, rule in policy.rules.items():
-            if stay.phase in rule.off_in:
-                self.conditions.pop(name, None)
-                continue
-            condition = self.conditions.get(name) or self.conditions.setdefault(name, Condition())
-            found = measure(rule.measure, stay, policy, rule.forecasts)
-            moments.append(condition.step(rule, found, stay.now))
-            if condition.present:
-                present[name] = self._cause(name, rule, found)
-        silent = stay.vitals.silent_sources(stay.now)
-        for source in silent:
-            present[f"feed_silent:{source}"] = technical(policy, "feed_silent", source)
-        talking = len(silent) < len(stay.vitals.sources)
-        for name, due in self._losses(stay, policy, talking=talking).items():
+        moments = _expiries(stay)
+        if len(stay.identity.claims) > 1 and not stay.identity.rivals(stay.now):
+            stay.vitals.drop_rivals()
+        bedside, patterns = Bedside.of(stay), policy.patterns
+        self._follow_bypass(stay, bedside, policy, moments)
+        self.artefacts.look(stay, bedside, patterns)
+        findings = self.findings.look(stay, bedside, self.artefacts.since, patterns)
+        suspects, rules = self.artefacts.suspects(), rules_for(stay, policy)
+        measures = {name: _FINDING[found] for name, found in findings.items()}
+        present = self._alarms(stay, policy, rules, measures, suspects, moments)
+        present |= self._signal_faults(stay, policy, rules, measures, suspects, moments)
+
+        care = care_of(stay)
+        hushed = care.comfort or stay.now < care.suspended_until
+        if hushed:
+            lethal = [] if care.comfort else [name for name, rule in rules.items() if rule.lethal]
+            present = {name: present[name] for name in lethal if name in present}
+        present |= _notices(stay, policy)
+        events = self.alarms.update(present, stay.now, latch=not care.comfort)
+        events += self.alarms.remind(stay.now, policy.reminder_s)
+        moments += [
+            care.suspended_until,
+            *self.artefacts.moments(patterns),
+            *self.alarms.reminders(policy.reminder_s),
+        ]
+        self.due = min([at for at in moments if at > stay.now], default=None)
+        return events
+
+    def _follow_bypass(self, stay: Stay, bedside: Bedside, policy: AlarmPolicy, moments: list[float]) -> None:
+        due = self.bypass.rearm_at(stay, bedside, policy.patterns)
+        if due is not None and stay.now >= due:
+            self.rearmed, stay.phase = (stay.phase, stay.now), Phase.SEPARATION
+            self.bypass = Bypass()
+        elif due is not None:
             moments.append(due)
-            if stay.now >= due:
-                present[f"signal_lost:{name}"] = technical(policy, "signal_lost", policy.measures[name].label)
-        if stay.disputed:
-            present["identity_conflict"] = technical(policy, "identity_conflict")
-        self.due = min((at for at in moments if at is not None and at > stay.now), default=None)
-        return self.alarms.update(present, stay.now)
+        self.bypass.suggest(stay, bedside, policy.patterns)
 
-    def _cause(self, name: str, rule: Rule, found: Measure | None) -> Cause:
-        """While it waits to clear, an alarm says so, lest a normal number stand beside the word "low"."""
-        if found is None:
-            detail = "no current value"
-        elif self.conditions[name].changing_since is None:
-            detail = found.shown
-        else:
-            detail = "recovering"
-        return Cause(name, "alarm", rule.priority, f"{rule.text}: {detail}", rule.latches)
+    def _alarms(
+        self,
+        stay: Stay,
+        policy: AlarmPolicy,
+        rules: dict[str, Rule],
+        measures: dict[str, Measure],
+        suspects: Suspects,
+        moments: list[float],
+    ) -> dict[str, Cause]:
+        """`measures` gains each one that is worked out."""
+        present, conditions, tracks = {}, self.conditions, stay.vitals.tracks
+        for name in conditions.keys() - rules.keys():
+            del conditions[name]
+        for name, rule in rules.items():
+            wanted = rule.measure
+            if wanted in SIGNALS and wanted not in tracks and wanted not in policy.measures:
+                conditions.pop(name, None)  # Never measured, or the result was withdrawn.
+                continue
+            if is_exempt(rule, stay, policy):
+                conditions.pop(name, None)
+                continue
+            found = measures.get(wanted) if rule.forecasts == 1 else None
+            if found is None:
+                found = measures[wanted] = measure(wanted, stay, policy, suspects, rule.forecasts)
+            condition = conditions.get(name) or conditions.setdefault(name, Condition())
+            if (due := condition.step(rule, found, stay.now)) is not None:
+                moments.append(due)
+            if condition.present:
+                present[name] = _cause(name, rule, condition, found)
+        # One episode, one alarm. But an alarm that is already up is not taken down for another.
+        return {
+            name: cause
+            for name, cause in present.items()
+            if rules[name].unless not in present or name in self.alarms.shown
+        }
 
-    def _losses(self, stay: Stay, policy: AlarmPolicy, *, talking: bool) -> dict[str, float]:
-        """When each measure that has gone missing is due its technical alarm."""
-        due = {}
+    def _signal_faults(
+        self,
+        stay: Stay,
+        policy: AlarmPolicy,
+        rules: dict[str, Rule],
+        measures: dict[str, Measure],
+        suspects: Suspects,
+        moments: list[float],
+    ) -> dict[str, Cause]:
+        silent = stay.vitals.silent_sources(stay.now)
+        present = {f"feed_silent:{source}": technical(policy, "feed_silent", source) for source in silent}
+        waiting = [
+            (name, "", since + policy.technical[name].for_s) for name, since in self.artefacts.since.items()
+        ]
+        talking = len(silent) < len(stay.vitals.sources)
         for name, spec in policy.measures.items():
             if spec.lost_after_s is None:
                 continue
-            tracks = (stay.vitals.tracks.get(signal) for signal in spec.signals)
-            if talking and follow(spec, stay) is None and any(track and track.last_valid for track in tracks):
-                due[name] = self.lost_since.setdefault(name, stay.now) + spec.lost_after_s
+            lost = (
+                talking
+                and (measures.get(name) or follow(spec, stay, suspects)).value is None
+                and any(signal in stay.vitals.tracks for signal in spec.inputs)
+                and not any(signal in suspects for signal in spec.signals)
+                and any(rule.measure == name for rule in rules.values())
+            )
+            if lost:
+                waiting.append(
+                    (
+                        "signal_lost",
+                        spec.label,
+                        self.lost_since.setdefault(name, stay.now) + spec.lost_after_s,
+                    )
+                )
             else:
                 self.lost_since.pop(name, None)
-        return due
+        for rule, detail, due in waiting:
+            moments.append(due)
+            if stay.now >= due:
+                present[f"{rule}:{detail}"] = technical(policy, rule, detail)
+        return present
 
 
-def _expiries(stay: Stay, policy: AlarmPolicy) -> list[float | None]:
-    tracks = stay.vitals.tracks
-    signals = [*NEWS2_SIGNALS, *(signal for spec in policy.measures.values() for signal in spec.signals)]
+def _cause(name: str, rule: Rule, condition: Condition, found: Measure) -> Cause:
+    """While it waits to clear, an alarm says so, lest a normal number stand beside the word "low"."""
+    if found.value is None:
+        detail = ": no current value"
+    elif condition.recovering:
+        detail = ": recovering"
+    else:
+        detail = "" if rule.measure in FINDINGS else f": {found.shown}"
+    return Cause(name, "alarm", rule.priority, rule.text + detail, condition.level, condition.recovering)
+
+
+def _notices(stay: Stay, policy: AlarmPolicy) -> dict[str, Cause]:
+    """What no suspension hides."""
+    present, identity = {}, stay.identity
+    for key, alarm in stay.device_alarms.current(stay.now).items():
+        present[f"monitor:{key}"] = Cause("monitor", "monitor", alarm.priority, alarm.text)
+    if identity.also_in is not None:
+        present["identity_conflict"] = technical(policy, "identity_conflict", f"also in {identity.also_in}")
+    elif identity.rivals(stay.now):
+        present["identity_conflict"] = technical(policy, "identity_conflict", "feeds disagree")
+    if identity.unsure:
+        present["same_patient"] = technical(policy, "same_patient")
+    if on_adult_limits(stay, policy):
+        present["adult_limits"] = technical(policy, "adult_limits")
+    return present
+
+
+def _expiries(stay: Stay) -> list[float]:
     return [
-        *(tracks[signal].expires for signal in signals if signal in tracks),
-        *(source.silent_at for source in stay.vitals.sources.values()),
-        *(at + CLAIM_LASTS_S for _, at in stay.identity.claims.values()),
+        *[track.expires for track in stay.vitals.tracks.values()],
+        *[source.silent_at for source in stay.vitals.sources.values()],
+        *[until for _, until in stay.device_alarms.active.values()],
+        *[at + CLAIM_LASTS_S for _, at in stay.identity.claims.values()],
     ]

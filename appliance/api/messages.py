@@ -163,7 +163,6 @@ class Counts(Message):
     model_tokens: int
     proposals: int
     audit_records: int
-    readings_stored: int = 0
 
 
 class UnitView(Message):

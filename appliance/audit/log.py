@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -42,7 +41,7 @@ class AuditLog:
         self._tree, self._head = Tree(), audit.NO_PREVIOUS
         self._signed = 0
         try:
-            self._resume(state.keys / "audit.key", now)
+            self._resume(state, now)
         except (ValueError, KeyError, TypeError):
             raise Refused(f"{state.audit_db} is damaged; `vigil audit verify` says where") from None
 
@@ -99,13 +98,19 @@ class AuditLog:
     def close(self) -> None:
         self._db.close()
 
-    def _resume(self, key_file: Path, now: float) -> None:
+    def _resume(self, state: StateDir, now: float) -> None:
+        key_file = state.keys / "audit.key"
         genesis = self._db.execute("SELECT body FROM audit ORDER BY seq LIMIT 1").fetchone()
+        if genesis is None and state.state_db.exists():
+            raise Refused(f"{state.audit_db} has been removed or emptied; restore it, or name a new --state")
         if not key_file.exists():
             if genesis is not None:
                 raise Refused(f"{key_file} is missing, and the audit cannot be continued without it")
             write_durably(key_file, Ed25519PrivateKey.generate().private_bytes_raw())
-        self._key = Ed25519PrivateKey.from_private_bytes(key_file.read_bytes())
+        try:
+            self._key = Ed25519PrivateKey.from_private_bytes(key_file.read_bytes())
+        except ValueError:
+            raise Refused(f"{key_file} is damaged, and the audit cannot be continued without it") from None
         public = self._key.public_key().public_bytes_raw().hex()
         if genesis is None:
             self.append([Entry(now, audit.GENESIS, {"format": audit.FORMAT, "public_key": public})])

@@ -43,15 +43,25 @@ class Config(AlarmPolicy):
         """The feeds that have a silence limit of their own."""
         return {feed.label: feed.silence_s for feed in self.feeds if feed.silence_s}
 
+    def bed_named(self, *names: str) -> Bed | None:
+        """The bed that the first known name, or alias, stands for."""
+        return next(filter(None, (self._beds_by_name.get(name.strip().casefold()) for name in names)), None)
+
+    @cached_property
+    def _beds_by_name(self) -> dict[str, Bed]:
+        return {name.casefold(): bed for bed in self.beds for name in (bed.name, *bed.aliases)}
+
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        beds = [bed.name.casefold() for bed in self.beds]
+        taken: set[str] = set()
         labels = [feed.label for feed in self.feeds]
         for number, bed in enumerate(self.beds, 1):
-            if beds.index(bed.name.casefold()) != number - 1:
-                raise ValueError(f"beds[{number}].name: there is already a bed {bed.name!r}")
+            names = {name.casefold() for name in (bed.name, *bed.aliases)}
+            if names & taken:
+                raise ValueError(f"beds[{number}]: there is already a bed {min(names & taken)!r}")
+            taken |= names
         for number, feed in enumerate(self.feeds, 1):
-            if feed.bed is not None and feed.bed.casefold() not in beds:
+            if feed.bed is not None and feed.bed.casefold() not in taken:
                 raise ValueError(f"feeds[{number}].bed: there is no bed {feed.bed!r}")
             if labels.index(feed.label) != number - 1:
                 raise ValueError(f"feeds[{number}]: there is already a feed {feed.label!r}; give each a name")

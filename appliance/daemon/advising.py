@@ -9,6 +9,7 @@ from appliance.agents.memory import Memory
 from appliance.agents.offers import model_offer, model_topic, rule_offer
 from appliance.agents.replies import ModelView
 from appliance.agents.role import AgentRole
+from appliance.alarms.measures import is_child
 from appliance.alarms.policy import AlarmPolicy
 from appliance.audit.record import utc_text
 from appliance.clock import Clock
@@ -60,10 +61,10 @@ class Adviser:
         elif not self._active(occupant):
             self._withdraw(stay.id, "this agent is no longer active")
         else:
-            if any(proposal.subject != occupant.subject for proposal in self._gate.of(stay.id)):
-                self._withdraw(stay.id, "the patient's details have changed")
+            before = _MEMORY.dump_json(self._memories[stay.id])
             self._apply_playbook(occupant)
-            self._save(stay.id)
+            if _MEMORY.dump_json(self._memories[stay.id]) != before:
+                self._save(stay.id)
 
     def routine(self, occupant: Occupant) -> None:
         """The model's turn: on a calm patient with a forecast, or on advice that still lacks its view."""
@@ -77,7 +78,10 @@ class Adviser:
             self._ask_model(occupant, situation, proposal)
 
     def _active(self, occupant: Occupant) -> bool:
-        return not occupant.closed and not occupant.stay.disputed and occupant.stay.phase in self._role.phases
+        """The playbooks are for adults who are being actively treated."""
+        stay = occupant.stay
+        excluded = occupant.closed or stay.disputed or stay.care.comfort or is_child(stay, self._policy)
+        return not excluded and stay.phase in self._role.phases
 
     def _situation(self, occupant: Occupant) -> Situation:
         stay, playbook = occupant.stay, self._playbook
@@ -86,7 +90,7 @@ class Adviser:
         triggers = {c.rule: c.text for c in occupant.watch.alarms.causes() if c.rule in playbook.alarms}
         if memory.risk_raised:
             triggers["risk"] = f"6 h risk raised: {f'{risks[-1]:.2f}' if risks else 'no current value'}"
-        return situation_of(stay, self._policy, playbook, triggers)
+        return situation_of(stay, self._policy, occupant.watch.artefacts.suspects(), playbook, triggers)
 
     def _apply_playbook(self, occupant: Occupant) -> None:
         stay, situation = occupant.stay, self._situation(occupant)

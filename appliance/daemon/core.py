@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import math
 import os
+import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -16,7 +18,10 @@ from appliance.clock import Clock
 from appliance.config.model import Config, LanguageConfig
 from appliance.config.paths import StateDir
 from appliance.daemon.advising import Adviser
+from appliance.daemon.care import CareDesk
+from appliance.daemon.census import Census
 from appliance.daemon.forecasting import Forecasting
+from appliance.daemon.hospital import Hospital
 from appliance.daemon.monitoring import Monitoring
 from appliance.daemon.occupant import Occupant
 from appliance.daemon.thinking import Thinking
@@ -29,7 +34,9 @@ from appliance.store.journal import Journal
 from appliance.store.storage import Storage
 from appliance.tools.observation import WriteObservation
 from appliance.workers.link import WorkerLink
+from drivers.clinical.errors import Refused
 from drivers.clinical.reading import Report
+from drivers.clinical.record import Notice
 from drivers.transports.feed import Feed
 from drivers.transports.settings import FeedSettings
 from models.language.catalogue import find_model
@@ -38,15 +45,17 @@ log = logging.getLogger(__name__)
 
 FEED_DOWN_AFTER_S = 10
 SIMULATED_WAIT_S = 2.0
+REVIEW_EVERY_S = 10
+REVIEWS_AT_ONCE = 5
 
 
 class _Later:
     """An awaitable that costs nothing if it is dropped."""
 
-    def __init__(self, start: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, start: Callable[[], Awaitable[Any]]) -> None:
         self._start = start
 
-    def __await__(self) -> Generator[Any, None, None]:
+    def __await__(self) -> Generator[Any, None, Any]:
         return self._start().__await__()
 
 
@@ -59,6 +68,7 @@ class Core:
 
     def __init__(self, config: Config, state: StateDir, clock: Clock, *, rules_only: bool = False) -> None:
         self.config, self.clock = config, clock
+        self._root = state.root
         self._storage = Storage(state, clock.utc())
         self.simulated = self._storage.mark_simulated(clock.utc(), wanted=config.simulated)
         self.journal = Journal(self._storage, clock)
@@ -80,6 +90,9 @@ class Core:
             partial(_language_arguments, language, state) if language.enabled and not rules_only else None,
         )
         self.monitoring = Monitoring(config, self.journal, clock, simulated=self.simulated)
+        self.census = Census(config, self.monitoring, clock)
+        self.hospital = Hospital(config, self.census, self.monitoring, self.journal, clock)
+        self.care = CareDesk(config, self.monitoring, self.gate, self.journal, clock)
         self.forecasting = Forecasting(self.monitoring, self.analysis, self.journal)
         self.thinking = Thinking(self.language, self.journal, language.deadline_ms)
         self._advisers = [
@@ -87,7 +100,12 @@ class Core:
             for role in ([] if rules_only else load_roles())
         ]
 
+        self._to_review: dict[Occupant, None] = {}
+        self._advise: Hook[[Occupant]] = Hook()
+        for adviser in self._advisers:
+            self._advise.add(adviser.review)
         self.monitoring.alarmed.add(self._alarmed)
+        self.monitoring.advanced.add(self._advanced)
         self.monitoring.changed.add(self._review)
         self.forecasting.scored.add(lambda occupant, _: self._routine(occupant))
         self.gate.changed.add(self._proposal_changed)
@@ -98,7 +116,12 @@ class Core:
     async def running(self, *, resume: bool = True) -> AsyncIterator[None]:
         """Without `resume`, stored stays and proposals are left as they are, for the next daemon."""
         if resume:
-            self._resume()
+            try:
+                self._resume()
+            except sqlite3.Error as error:
+                raise Refused(
+                    f"{self._root}: a database is damaged ({error}); restore it, or name a new --state"
+                ) from None
         self.journal.start()
         jobs = (self.analysis.supervise, self.language.supervise, self.forecasting.run, self.thinking.run)
         tasks = [asyncio.create_task(_persist(job)) for job in jobs]
@@ -120,14 +143,24 @@ class Core:
     def deliver(self, report: Report) -> Awaitable[None]:
         """What a feed calls: see `Sink`."""
         asked = self.forecasting.asked
-        self.monitoring.take(report)
+        self.census.take(report)
         if self.config.simulated and self.forecasting.asked != asked:
             return _Later(self._stored_and_forecast)
         return _Later(self.journal.committed_or_stalled)
 
+    def notify(self, notice: Notice) -> Awaitable[None]:
+        """It is acted on at once, since a result may alarm. Taking the same notice again changes nothing."""
+        self.hospital.take(notice)
+        return _Later(self.stored)
+
+    async def stored(self) -> None:
+        if not await self.journal.committed_or_stalled():
+            raise Refused("storage has stalled; send it again")
+
     def tick(self) -> None:
         """What time alone brings about. The rules go first."""
         self.monitoring.tick()
+        self.review(REVIEWS_AT_ONCE)
         self.gate.expire()
         for event in self.faults.update(self._present_faults(), self.clock.now()):
             self.journal.record(f"fault.{event.state}", {"rule": event.cause.rule, "text": event.cause.text})
@@ -151,12 +184,25 @@ class Core:
             self._review(occupant)
 
     def _alarmed(self, occupant: Occupant, event: AlarmEvent) -> None:
-        self.alarms_raised += event.state == "raised"
+        self.alarms_raised += event.state == "raised" and event.cause.kind != "monitor"
         self.urgent(occupant.stay.bed)
         if event.cause.rule == "identity_conflict":
             self._review(occupant)
         elif event.cause.kind == "alarm":
-            asyncio.get_running_loop().call_soon(self._review, occupant)  # Once the alarm has gone out.
+            occupant.review_at = 0.0
+
+    def _advanced(self, occupant: Occupant) -> None:
+        """Advice follows an alarm as it develops, and each look waits until the alarm has gone out."""
+        if occupant.stay.now >= occupant.review_at and self._advisers:
+            alarming = any(cause.kind == "alarm" for cause in occupant.watch.alarms.causes())
+            occupant.review_at = occupant.stay.now + REVIEW_EVERY_S if alarming else math.inf
+            self._to_review[occupant] = None
+
+    def review(self, most: int | None = None) -> None:
+        """The rule agent's turn for the stays that have waited longest."""
+        for occupant in list(self._to_review)[:most]:
+            del self._to_review[occupant]
+            self._advise(occupant)
 
     def _review(self, occupant: Occupant) -> None:
         self.urgent(occupant.stay.bed)
@@ -165,8 +211,9 @@ class Core:
                 occupant.stay.id, "the stay has ended" if occupant.closed else "identity is in doubt"
             )
             self.thinking.forget(occupant.stay.id)
-        for adviser in self._advisers:
-            adviser.review(occupant)
+        elif any(proposal.subject != occupant.subject for proposal in self.gate.of(occupant.stay.id)):
+            self.gate.withdraw(occupant.stay.id, "the patient's details have changed")
+        self._advise(occupant)
 
     def _routine(self, occupant: Occupant) -> None:
         if self.routine_cycles:

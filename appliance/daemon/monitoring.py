@@ -1,4 +1,4 @@
-"""The alarm path: from a report to the twin to the rules. Nothing here waits for anything."""
+"""The alarm path: from a message to the twin to the rules. Nothing here waits for anything."""
 
 import logging
 import uuid
@@ -14,16 +14,18 @@ from appliance.store.journal import Journal
 from appliance.store.keys import Unreadable
 from appliance.store.state import Batch, Document
 from appliance.store.storage import Storage
-from appliance.twin.identity import Identity, Verdict
+from appliance.twin.heard import Heard
+from appliance.twin.identity import Identity
 from appliance.twin.stay import Scored, Stay
 from appliance.twin.timeline import Timeline
 from drivers.clinical.errors import InputError, Refused
 from drivers.clinical.phase import FIRST_PHASE, Phase
-from drivers.clinical.reading import Report
 
 log = logging.getLogger(__name__)
 
 SNAPSHOT_EVERY_S = 30
+SNAPSHOT_AFTER_ALARM_S = 0.3
+SNAPSHOTS_AT_ONCE = 2
 
 
 class Monitoring:
@@ -39,7 +41,6 @@ class Monitoring:
         self._journal = journal
         self._clock = clock
         self._simulated = simulated
-        self._beds = {bed.name.casefold(): bed for bed in config.beds}
         self._save_at: dict[Occupant, float] = {}
 
     def resume(self, storage: Storage) -> None:
@@ -51,47 +52,41 @@ class Monitoring:
                 log.warning("a stay could not be restored: %s", error)
                 self._journal.record("stay.unreadable", {}, ref=stay_id)
                 continue
-            bed = self._beds.get(occupant.stay.bed.casefold())
+            bed = self._config.bed_named(occupant.stay.bed)
             if bed is None:
-                self._close(occupant, "its bed is no longer configured")
+                self.close(occupant, "its bed is no longer configured")
                 continue
             if bed.name in self.occupants:
-                self._close(self.occupants[bed.name], "a later stay has its bed")
+                self.close(self.occupants[bed.name], "a later stay has its bed")
             occupant.stay.bed, occupant.stay.setting = bed.name, bed.setting
             self.occupants[bed.name] = occupant
+            self._look(occupant)
 
-    def take(self, report: Report) -> None:
-        bed = self._beds.get((report.bed or "").strip().casefold())
-        if bed is None:
-            named = f"no bed {report.bed[:64]!r} is configured" if report.bed else "the message names no bed"
-            raise Refused(named)
-        if not report.readings and report.patient is None:
-            return
-        arrived = self._clock.now()
-        occupant = self._occupant_for(bed, report, arrived)
-        stay, watch = occupant.stay, occupant.watch
-        now = occupant.timeline.on_message(report.source, report.device_time, arrived)
-        self._publish(occupant, watch.advance(stay, self._config, now))
-        if report.simulated and not stay.simulated:
-            stay.simulated = True
-            self._note(occupant, "stay.simulated", {"source": report.source})
-        freshness = self._config.freshness[stay.setting]
-        stay.observe(report.readings, report.device_time, freshness, self._config.silence_s)
-        self._publish(occupant, watch.look(stay, self._config))
-        self.readings += len(report.readings)
-        self._journal.store(Batch(stay.id, stay.messages, stay.now, report.device_time, report.readings))
-        self._save_at.setdefault(occupant, self._clock.now() + SNAPSHOT_EVERY_S)
+    def observe(self, occupant: Occupant, heard: Heard, arrived: float) -> None:
+        stay = occupant.stay
+        now = occupant.timeline.on_message(heard.source, heard.sent, arrived)
+        self._publish(occupant, occupant.watch.advance(stay, self._config, now))
+        stay.observe(heard, self._config.freshness[stay.setting], self._config.silence_s)
+        self._look(occupant)
+        self.readings += len(heard.readings)
+        self._journal.store(Batch(stay.id, stay.messages, stay.now, heard))
+        self._save_within(occupant, SNAPSHOT_EVERY_S)
         self.advanced(occupant)
 
     def tick(self) -> None:
         for occupant in list(self.occupants.values()):
-            self._catch_up(occupant)
+            self.catch_up(occupant)
             self.advanced(occupant)
 
+    def catch_up(self, occupant: Occupant) -> None:
+        now = occupant.timeline.at(self._clock.now())
+        self._publish(occupant, occupant.watch.advance(occupant.stay, self._config, now))
+
     def save(self, *, everything: bool = False) -> None:
-        """Snapshots are made here, away from the alarm path."""
-        for occupant, due in list(self._save_at.items()):
-            if everything or self._clock.now() >= due:
+        """Snapshots are made here, a few at a time, so that no alarm waits behind a run of them."""
+        due = sorted(self._save_at.items(), key=lambda item: item[1])
+        for occupant, at in due if everything else due[:SNAPSHOTS_AT_ONCE]:
+            if everything or self._clock.now() >= at:
                 self._save(occupant)
 
     def find(self, stay_id: str) -> Occupant:
@@ -102,68 +97,41 @@ class Monitoring:
 
     def add_forecast(self, occupant: Occupant, scored: Scored) -> None:
         occupant.stay.add_forecast(scored)
-        self._publish(occupant, occupant.watch.look(occupant.stay, self._config))
-        self._save_at.setdefault(occupant, self._clock.now() + 1)
+        self._look(occupant)
+        self._save_within(occupant, 1)
         self.changed(occupant)
 
     def acknowledge(self, stay_id: str, alarms: list[str], actor: str) -> None:
+        """A silent feed is given up once that is acknowledged, provided that another is talking."""
         occupant = self.find(stay_id)
-        self._publish(occupant, occupant.watch.alarms.acknowledge(alarms, occupant.stay.now), actor)
+        stay, shown = occupant.stay, occupant.watch.alarms.shown
+        self._publish(occupant, occupant.watch.alarms.acknowledge(alarms, stay.now), actor)
+        silent = stay.vitals.silent_sources(stay.now)
+        if len(silent) < len(stay.vitals.sources):
+            for source in silent:
+                if (alarm := shown.get(f"feed_silent:{source}")) and alarm.id in alarms:
+                    stay.vitals.retire(source)
+        self._look(occupant)
         self._save(occupant)
 
     def set_phase(self, stay_id: str, phase: str, actor: str) -> None:
         occupant = self.find(stay_id)
         if phase not in list(Phase):
             raise InputError(f"phase: {phase[:50]!r} is not one of {', '.join(Phase)}")
+        self.catch_up(occupant)
         body = {"from": occupant.stay.phase, "to": phase}
         occupant.stay.phase = Phase(phase)
-        self._note(occupant, "stay.phase", body, actor)
+        self.note(occupant, "stay.phase", body, actor)
 
-    def identify(self, stay_id: str, patient: str, actor: str) -> None:
-        """A person says who is in the bed. If that is someone else, nothing of this stay is theirs."""
-        occupant, patient = self.find(stay_id), patient.strip()
-        if not patient:
-            raise InputError("patient: give the hospital's id")
-        stay = occupant.stay
-        known = stay.identity.patient
-        identity = Identity(known, claims=dict(stay.identity.claims))
-        identity.decide(patient, stay.now)
-        if known not in (None, patient):
-            self._close(occupant, "a person identified another patient", actor)
-            identity.claims = dict.fromkeys(identity.claims, (patient, 0.0))
-            bed = self._beds[stay.bed.casefold()]
-            occupant = self._open(bed, identity, self._clock.now(), simulated=stay.simulated)
-        occupant.stay.identity = identity
-        self._note(occupant, "stay.identified", {"patient": patient}, actor)
-
-    def discharge(self, stay_id: str, actor: str) -> None:
-        self._close(self.find(stay_id), "discharged", actor)
-
-    def _occupant_for(self, bed: Bed, report: Report, arrived: float) -> Occupant:
-        sender, previous = f"{report.source} {report.device}", None
-        if occupant := self.occupants.get(bed.name):
-            stay, now = occupant.stay, occupant.timeline.at(arrived)
-            verdict = stay.identity.hear(report.patient, sender, now, now - stay.last_message)
-            if verdict is Verdict.IDENTIFIED:
-                self._note(occupant, "stay.identified", {"patient": report.patient, "source": report.source})
-            if verdict is not Verdict.ANOTHER_PATIENT:
-                return occupant
-            previous = stay.identity.patient
-            self._close(occupant, "the feed names another patient")
-        claims = {sender: (report.patient, 0.0)} if report.patient else {}
-        return self._open(
-            bed, Identity(report.patient, previous, claims), arrived, simulated=report.simulated
-        )
-
-    def _open(self, bed: Bed, identity: Identity, at: float, *, simulated: bool) -> Occupant:
+    def open(self, bed: Bed, identity: Identity, at: float, *, simulated: bool) -> Occupant:
         phase, simulated = FIRST_PHASE[bed.setting], simulated or self._simulated
         stay = Stay(uuid.uuid4().hex, bed.name, bed.setting, phase, identity, self._clock.utc(), simulated)
         timeline = Timeline(at, follows_feed=self._config.simulated)
         occupant = self.occupants[bed.name] = Occupant(stay, Watch(), timeline)
-        self._note(occupant, "stay.opened", occupant.subject.model_dump() | {"phase": phase})
+        self.note(occupant, "stay.opened", occupant.subject.model_dump() | {"phase": phase})
         return occupant
 
-    def _close(self, occupant: Occupant, reason: str, actor: str = "core") -> None:
+    def close(self, occupant: Occupant, reason: str, actor: str = "core") -> None:
         stay = occupant.stay
         if self.occupants.get(stay.bed) is occupant:
             del self.occupants[stay.bed]
@@ -174,16 +142,15 @@ class Monitoring:
         self._save(occupant)
         self.changed(occupant)
 
-    def _catch_up(self, occupant: Occupant) -> None:
-        now = occupant.timeline.at(self._clock.now())
-        self._publish(occupant, occupant.watch.advance(occupant.stay, self._config, now))
-
-    def _note(self, occupant: Occupant, kind: str, body: Mapping[str, object], actor: str = "core") -> None:
+    def note(self, occupant: Occupant, kind: str, body: Mapping[str, object], actor: str = "core") -> None:
         """Something other than a reading has changed the stay."""
         self._journal.record(kind, body, occupant.stay.id, actor)
-        self._publish(occupant, occupant.watch.look(occupant.stay, self._config))
+        self._look(occupant)
         self._save(occupant)
         self.changed(occupant)
+
+    def _look(self, occupant: Occupant) -> None:
+        self._publish(occupant, occupant.watch.look(occupant.stay, self._config))
 
     def _publish(self, occupant: Occupant, events: list[AlarmEvent], actor: str = "core") -> None:
         for event in events:
@@ -191,7 +158,14 @@ class Monitoring:
             body = {"id": event.id, "t_s": event.at, **event.cause._asdict()}
             self._journal.record(f"alarm.{event.state}", body, occupant.stay.id, actor)
         if events:
-            self._save_at[occupant] = self._clock.now()
+            self._save_within(occupant, SNAPSHOT_AFTER_ALARM_S)
+        if occupant.watch.rearmed is not None:
+            (left, at), occupant.watch.rearmed = occupant.watch.rearmed, None
+            self.note(occupant, "stay.rearmed", {"from": left, "to": Phase.SEPARATION, "t_s": at})
+
+    def _save_within(self, occupant: Occupant, seconds: float) -> None:
+        due = self._clock.now() + seconds
+        self._save_at[occupant] = min(due, self._save_at.get(occupant, due))
 
     def _save(self, occupant: Occupant) -> None:
         self._save_at.pop(occupant, None)

@@ -1,6 +1,6 @@
 """Who is in a bed, with the state of their alarms, and how that is kept across a restart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from pydantic import TypeAdapter
@@ -10,10 +10,11 @@ from appliance.clock import Clock
 from appliance.config.model import Config
 from appliance.gate.proposal import Subject
 from appliance.store.state import Document, StateDb
+from appliance.twin.chart import Chart
 from appliance.twin.stay import Stay
 from appliance.twin.timeline import Timeline
 
-OPEN, CLOSED = "stay", "closed_stay"
+OPEN, CLOSED, CHART = "stay", "closed_stay", "chart"
 # If the calendar went backwards while we were down, nobody knows for how long that was.
 UNKNOWN_DOWNTIME_S = 86_400
 
@@ -29,6 +30,7 @@ class _Snapshot:
 
 
 _SNAPSHOT = TypeAdapter(_Snapshot)
+_CHART = TypeAdapter(Chart)
 
 
 @dataclass(slots=True, eq=False)
@@ -36,7 +38,9 @@ class Occupant:
     stay: Stay
     watch: Watch
     timeline: Timeline
+    chart: Chart = field(default_factory=Chart)
     closed: bool = False
+    review_at: float = 0.0  # When the rule agent should next look, on the stay's clock.
 
     @property
     def subject(self) -> Subject:
@@ -48,6 +52,10 @@ class Occupant:
         body = _SNAPSHOT.dump_json(_Snapshot(self.stay, self.watch, at, clock.utc())).decode()
         return Document(CLOSED if self.closed else OPEN, self.stay.id, self.stay.id, body)
 
+    def chart_document(self) -> Document:
+        """Apart from the snapshot, since it can be large and seldom changes."""
+        return Document(CHART, self.stay.id, self.stay.id, _CHART.dump_json(self.chart).decode())
+
     @classmethod
     def restore(cls, state: StateDb, stay_id: str, config: Config, clock: Clock) -> Self:
         """The last snapshot, then the messages stored after it. Time went on while we were down."""
@@ -57,7 +65,10 @@ class Occupant:
         resumed = saved.at + (max(0.0, downtime) if downtime > -5 else UNKNOWN_DOWNTIME_S)
         for batch in state.batches(stay_id, after=stay.messages):
             watch.advance(stay, config, batch.at)
-            stay.observe(batch.readings, batch.device_time, config.freshness[stay.setting], config.silence_s)
+            stay.observe(batch.heard, config.freshness[stay.setting], config.silence_s)
             stay.messages = batch.number
             watch.look(stay, config)
-        return cls(stay, watch, Timeline(clock.now(), config.simulated, base=max(resumed, stay.now)))
+        if stay.care.suspended_in != clock.boot:
+            stay.care.suspended_until = 0.0
+        timeline = Timeline(clock.now(), config.simulated, base=max(resumed, stay.now))
+        return cls(stay, watch, timeline, _CHART.validate_python(state.document(CHART, stay_id) or {}))

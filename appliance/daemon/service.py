@@ -1,18 +1,21 @@
 """The core's side of each API method."""
 
 import asyncio
+import base64
 import itertools
 import time
 from contextlib import suppress
 
 from appliance.api import messages as m
 from appliance.api import methods
+from appliance.api.records import FILE_RECORD, Filed
 from appliance.api.server import Call, Server
 from appliance.daemon import views
 from appliance.daemon.core import Core
 from appliance.identity.clinician import Clinician
 from appliance.identity.directory import SignedIn
-from drivers.clinical.errors import Refused
+from drivers.clinical.errors import InputError, Refused
+from drivers.clinical.record import Notice
 
 MAX_REQUEST_BYTES = 64 * 1024
 HEARTBEAT_S = 0.5
@@ -31,6 +34,14 @@ class Service:
         server.route(methods.SET_PHASE, self._set_phase)
         server.route(methods.IDENTIFY, self._identify)
         server.route(methods.DISCHARGE, self._discharge)
+        server.route(methods.SAME_PATIENT, self._same_patient)
+        server.route(methods.MOVE, self._move)
+        server.route(methods.PROPOSE_LIMIT, self._propose_limit)
+        server.route(methods.PROPOSE_SUSPENSION, self._propose_suspension)
+        server.route(methods.PROPOSE_COMFORT_CARE, self._propose_comfort_care)
+        server.route(methods.REARM, self._rearm)
+        server.route(methods.CAPTURE, self._capture)
+        server.route(FILE_RECORD, self._file_record)
         server.route(methods.SIGN_IN, self._sign_in)
         server.route(methods.SIGN_OUT, self._sign_out)
         server.route(methods.SIGN, self._sign)
@@ -76,12 +87,58 @@ class Service:
         return m.Empty()
 
     async def _identify(self, request: m.Identify, call: Call) -> m.Empty:
-        self._core.monitoring.identify(request.stay, request.patient, _actor(call))
+        self._core.census.identify(request.stay, request.patient, _actor(call))
         return m.Empty()
 
     async def _discharge(self, request: m.StayRequest, call: Call) -> m.Empty:
-        self._core.monitoring.discharge(request.stay, _actor(call))
+        self._core.census.discharge(request.stay, _actor(call))
         return m.Empty()
+
+    async def _same_patient(self, request: m.SamePatient, call: Call) -> m.Empty:
+        self._core.census.same_patient(request.stay, _actor(call), same=request.same)
+        return m.Empty()
+
+    async def _move(self, request: m.Move, call: Call) -> m.Empty:
+        self._core.census.move_by_hand(request.stay, request.bed, _actor(call))
+        return m.Empty()
+
+    async def _propose_limit(self, request: m.ProposeLimit, call: Call) -> m.ProposalView:
+        proposal = self._core.care.propose_limit(request.stay, request.rule, request.limit, _actor(call))
+        return views.proposal_view(self._core, proposal)
+
+    async def _propose_suspension(self, request: m.ProposeSuspension, call: Call) -> m.ProposalView:
+        proposal = self._core.care.propose_suspension(request.stay, request.minutes, _actor(call))
+        return views.proposal_view(self._core, proposal)
+
+    async def _propose_comfort_care(self, request: m.StayRequest, call: Call) -> m.ProposalView:
+        return views.proposal_view(
+            self._core, self._core.care.propose_comfort_care(request.stay, _actor(call))
+        )
+
+    async def _rearm(self, request: m.StayRequest, call: Call) -> m.Empty:
+        self._core.care.rearm(request.stay, _actor(call))
+        return m.Empty()
+
+    async def _capture(self, request: m.Capture, call: Call) -> m.Captured:
+        feed = next((feed for feed, _ in self._core.feeds if feed.name == request.feed), None)
+        if feed is None:
+            raise InputError(f"there is no feed {request.feed!r}")
+        self._core.journal.record("feed.captured", request.model_dump(), actor=_actor(call))
+
+        def tap(data: bytes) -> None:
+            call.event(m.Captured(base64=base64.b64encode(data).decode()))
+
+        feed.health.taps.append(tap)
+        try:
+            await asyncio.sleep(request.seconds)
+        finally:
+            feed.health.taps.remove(tap)
+        return m.Captured(base64="")
+
+    async def _file_record(self, notice: Notice, call: Call) -> Filed:
+        stays = self._core.hospital.take(notice.model_copy(update={"source": _actor(call)}))
+        await self._core.stored()
+        return Filed(bed=stays[0].stay.bed if stays else None)
 
     async def _sign_in(self, request: m.SignIn, call: Call) -> m.UserView:
         call.connection.credentials = None

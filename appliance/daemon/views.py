@@ -1,18 +1,28 @@
 """The core's state, as the API shows it."""
 
+from collections.abc import Mapping
+
 from appliance.alarms.lifecycle import AlarmList
-from appliance.alarms.measures import score_news2
+from appliance.alarms.limits import care_of, rules_for
+from appliance.alarms.measures import Suspects, score_news2
+from appliance.alarms.policy import AlarmPolicy
 from appliance.api import messages as m
 from appliance.config.model import Bed
+from appliance.daemon.care import unit_of
 from appliance.daemon.core import Core
+from appliance.gate.proposal import Proposal
 from appliance.tools.situation import RISK
+from appliance.twin.chart import Chart
 from appliance.twin.stay import Stay
 from drivers.clinical.phase import Phase
 from drivers.clinical.reading import Validity
+from drivers.clinical.record import Allergy, Item, Medication
 from drivers.clinical.signals import SIGNALS
 from drivers.transports.feed import Feed
 
 _URGENCY = {"high": 0, "medium": 1, "low": 2}
+_BOUNDS = {"<": ", under", ">": ", over"}
+_LINES_SHOWN = 20
 
 
 def status(core: Core) -> m.Status:
@@ -22,7 +32,7 @@ def status(core: Core) -> m.Status:
 def unit_view(core: Core) -> m.UnitView:
     return m.UnitView(
         simulated=core.simulated,
-        feeds=[_feed(feed, settings.protocol) for feed, settings in core.feeds],
+        feeds=[feed_view(feed, settings.protocol, core.now()) for feed, settings in core.feeds],
         workers=[
             m.WorkerView(
                 name=w.name,
@@ -54,7 +64,8 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
     if occupant is None:
         return m.BedView(bed=bed.name, setting=bed.setting)
     stay = occupant.stay
-    news2 = score_news2(stay, core.config)
+    suspects, care = occupant.watch.artefacts.suspects(), care_of(stay)
+    news2 = score_news2(stay, core.config, suspects)
     return m.BedView(
         bed=bed.name,
         setting=bed.setting,
@@ -63,7 +74,13 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
         phase=stay.phase,
         simulated=stay.simulated,
         rival_patients=stay.identity.rivals(stay.now),
-        signals=_signals(stay),
+        ask_same_patient=stay.identity.unsure,
+        suggested_phase=occupant.watch.bypass.suggestion(stay.now, core.config.patterns),
+        limits=_limits(stay, core.config),
+        suspended_s=round(care.suspended_until - stay.now, 1) if stay.now < care.suspended_until else None,
+        comfort_care=care.comfort,
+        record=_record(occupant.chart),
+        signals=_signals(stay, suspects),
         news2=m.News2View(low=news2.low, high=news2.high, missing=list(news2.missing)),
         risk=_risk(stay),
         alarms=_alarms(occupant.watch.alarms, stay.now),
@@ -71,7 +88,7 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
     )
 
 
-def _feed(feed: Feed, protocol: str) -> m.FeedView:
+def feed_view(feed: Feed, protocol: str, now: float) -> m.FeedView:
     health = feed.health
     return m.FeedView(
         name=feed.name,
@@ -81,20 +98,26 @@ def _feed(feed: Feed, protocol: str) -> m.FeedView:
         frames=health.frames,
         rejected=health.rejected,
         last_rejection=health.last_rejection,
+        bytes_received=health.bytes_received,
+        last_good_age_s=None if health.last_good is None else round(max(0.0, now - health.last_good), 1),
+        clock_drift_s=None if health.clock_drift_s is None else round(health.clock_drift_s, 1),
     )
 
 
-def _signals(stay: Stay) -> dict[str, m.SignalView]:
+def _signals(stay: Stay, suspects: Suspects) -> dict[str, m.SignalView]:
     views = {}
     for name, track in stay.vitals.tracks.items():
         validity = stay.vitals.validity(track, stay.now)
+        if validity is Validity.VALID and name in suspects:
+            validity = Validity.QUESTIONABLE
         views[name] = m.SignalView(
             value=track.reading.value if validity is Validity.VALID else None,
             unit=track.reading.unit,
             age_s=round(stay.now - track.measured, 1),
             validity=validity,
             source=track.reading.source,
-            label=SIGNALS[name].label if name in SIGNALS else name,
+            label=(SIGNALS[name].label if name in SIGNALS else name)
+            + _BOUNDS.get(track.reading.code[:1], ""),
         )
     return views
 
@@ -118,29 +141,77 @@ def _alarms(alarms: AlarmList, now: float) -> list[m.AlarmView]:
             text=alarm.cause.text,
             state=alarm.state,
             age_s=round(now - alarm.raised, 1),
+            sounds=alarm.sounds,
         )
-        for alarm in sorted(alarms.shown.values(), key=lambda alarm: _URGENCY[alarm.cause.priority])
+        for alarm in sorted(
+            alarms.shown.values(), key=lambda a: (a.cause.kind == "monitor", _URGENCY[a.cause.priority])
+        )
     ]
 
 
-def _proposals(core: Core, stay: str | None) -> list[m.ProposalView]:
-    views = []
-    for proposal in core.gate.of(stay):
-        action_type, subject = core.gate.runner.actions[proposal.kind].type, proposal.subject
-        views.append(
-            m.ProposalView(
-                id=proposal.id,
-                revision=proposal.revision,
-                bed=subject.bed if subject else None,
-                patient=subject.patient if subject else None,
-                what=proposal.what,
-                why=proposal.why,
-                text=proposal.text,
-                editable={name: str(proposal.action[name]) for name in action_type.editable},
-                roles=list(action_type.roles),
-                expires_in_s=round(proposal.deadline - core.clock.now()),
-                quiet=proposal.quiet,
-                has_model_view=proposal.has_model_view,
+def _limits(stay: Stay, policy: AlarmPolicy) -> list[m.LimitView]:
+    rules, standard, views = rules_for(stay, policy), policy.by_phase[stay.phase], []
+    for name, rule in policy.rules.items():
+        if rule.settable is not None:
+            by_phase = standard.get(name) is not rule
+            views.append(
+                m.LimitView(
+                    rule=name,
+                    text=rule.text,
+                    comparison=rule.raise_when.comparison,
+                    limit=rules[name].raise_when.number if name in rules else None,
+                    unit=unit_of(rule.measure, policy),
+                    origin="phase" if by_phase else "standard" if rules[name] is rule else "patient",
+                )
             )
-        )
     return views
+
+
+def _record(chart: Chart) -> m.RecordView:
+    def lines(
+        items: Mapping[str, Item], most: int | None = _LINES_SHOWN, status: str = "active"
+    ) -> list[str]:
+        wanted = [item for item in reversed(list(items.values())) if item.status in ("active", status)]
+        more = [f"and {len(wanted) - most} more"] if most is not None and len(wanted) > most else []
+        return [*map(_line, wanted[:most]), *more]
+
+    return m.RecordView(
+        name=chart.name,
+        allergies=lines(chart.allergies, most=None),
+        conditions=lines(chart.conditions),
+        orders=lines(chart.orders),
+        prescriptions=lines(chart.prescriptions),
+        administrations=lines(chart.administrations, status="completed"),
+    )
+
+
+def _line(item: Item) -> str:
+    parts = [item.text or item.code or item.id]
+    if isinstance(item, Allergy):
+        parts += [item.reaction, item.severity]
+    if isinstance(item, Medication):
+        dose = "" if item.dose is None else f"DOSE {item.dose:,.6f}".rstrip("0").rstrip(".") + f" {item.unit}"
+        parts += [dose.rstrip(), item.route]
+    return ", ".join(filter(None, parts))
+
+
+def _proposals(core: Core, stay: str | None) -> list[m.ProposalView]:
+    return [proposal_view(core, proposal) for proposal in core.gate.of(stay)]
+
+
+def proposal_view(core: Core, proposal: Proposal) -> m.ProposalView:
+    action_type, subject = core.gate.runner.actions[proposal.kind].type, proposal.subject
+    return m.ProposalView(
+        id=proposal.id,
+        revision=proposal.revision,
+        bed=subject.bed if subject else None,
+        patient=subject.patient if subject else None,
+        what=proposal.what,
+        why=proposal.why,
+        text=proposal.text,
+        editable={name: str(proposal.action[name]) for name in action_type.editable},
+        roles=list(action_type.roles),
+        expires_in_s=round(proposal.deadline - core.clock.now()),
+        quiet=proposal.quiet,
+        has_model_view=proposal.has_model_view,
+    )

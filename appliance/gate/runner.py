@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,7 +25,7 @@ A = TypeVar("A", bound=Action)
 
 class Registered(NamedTuple):
     type: type[Action]
-    run: Callable[[Any, Statement], str]
+    run: Callable[[Any, Statement], Awaitable[str]]
 
 
 class Runner:
@@ -36,8 +36,8 @@ class Runner:
         self._clock = clock
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def register(self, action_type: type[A], run: Callable[[A, Statement], str]) -> None:
-        """`run` is called off the event loop and returns a sentence for the signer.
+    def register(self, action_type: type[A], run: Callable[[A, Statement], Awaitable[str]]) -> None:
+        """`run` returns a sentence for the signer, once its effect is on disk.
 
         After a crash it may be called again for the same statement, which must change nothing more.
         """
@@ -93,7 +93,7 @@ class Runner:
         stay, ref = statement.subject.stay if statement.subject else None, statement.proposal
         while self._clock.now() < deadline:
             try:
-                outcome = await asyncio.to_thread(run, action, statement)
+                outcome = await run(action, statement)
             except OSError as error:
                 if ref not in self.stuck:
                     log.error("%s could not run: %s", statement.kind, error)

@@ -1,5 +1,6 @@
 """The outbox folder: one file for each resource, named by its proposal so that a repeat changes nothing."""
 
+import asyncio
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,8 @@ from appliance.tools.observation import WriteObservation
 class Outbox:
     folder: Path
 
-    def write_observation(self, action: WriteObservation, statement: Statement) -> str:
+    async def write_observation(self, action: WriteObservation, statement: Statement) -> str:
         name = f"Observation-{statement.proposal}.json"
         content = json.dumps(observation(action, statement), indent=2, ensure_ascii=False) + "\n"
-        write_durably(self.folder / name, content.encode())
+        await asyncio.to_thread(write_durably, self.folder / name, content.encode())
         return "Signed, recorded and written to the outbox."

@@ -105,10 +105,14 @@ class Journal:
         """Finishes when everything handed over so far is on disk."""
         return self._after_commit(lambda: None)
 
-    async def committed_or_stalled(self) -> None:
+    async def committed_or_stalled(self) -> bool:
+        """Whether it was committed."""
         if self.trouble() is None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.committed(), STALL_S)
+                async with asyncio.timeout(STALL_S):
+                    await self.committed()
+                return True
+        return False
 
     def checkpoint(self) -> asyncio.Future[Checkpoint]:
         return self._after_commit(lambda: self._storage.checkpoint(self._clock.utc()))

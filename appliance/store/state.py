@@ -3,15 +3,21 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 from appliance.config.paths import StateDir
 from appliance.store.files import open_database
 from appliance.store.keys import StayKeys
-from drivers.clinical.reading import Reading, Validity
+from appliance.twin.heard import Heard
+from drivers.clinical.reading import Reading
 
 FORMAT = 1
 PRUNE_AT_ONCE = 5000
+
+_HEARD = TypeAdapter(Heard)
 
 SCHEMA = """
 CREATE TABLE documents (
@@ -35,17 +41,20 @@ class Document(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The readings of a stay's `number`th message, taken at `at` on the stay's clock."""
+    """A stay's `number`th message, taken at `at` on the stay's clock."""
 
     stay: str
     number: int
     at: float
-    device_time: float | None
-    readings: Sequence[Reading]
+    heard: Heard
 
     def content(self) -> bytes:
         """What is stored, and what the audit's digests cover."""
-        return json.dumps((self.at, self.device_time, self.readings), separators=(",", ":")).encode()
+        return json.dumps((self.at, *self.heard), separators=(",", ":"), default=asdict).encode()
+
+    @property
+    def readings(self) -> Sequence[Reading]:
+        return self.heard.readings
 
 
 class StateDb:
@@ -79,13 +88,16 @@ class StateDb:
         row = self._db.execute(query, [kind, name]).fetchone()
         return json.loads(self._keys.unseal(row[0], f"{kind}/{name}", row[1])) if row else None
 
-    def batches(self, stay: str, after: int) -> Iterator[Batch]:
+    def stored(self, stay: str, after: int) -> Iterator[tuple[Batch, bytes]]:
+        """Each later message, with its content exactly as it was written."""
         query = "SELECT number, body FROM readings WHERE stay = ? AND number > ? ORDER BY number"
         for number, sealed in self._db.execute(query, [stay, after]):
             content = zlib.decompress(self._keys.unseal(stay, f"readings/{number}", sealed))
-            at, device_time, rows = json.loads(content)
-            readings = [Reading._make((*row[:3], Validity(row[3]), *row[4:])) for row in rows]
-            yield Batch(stay, number, at, device_time, readings)
+            at, *heard = json.loads(content)
+            yield Batch(stay, number, at, _HEARD.validate_python(heard)), content
+
+    def batches(self, stay: str, after: int) -> Iterator[Batch]:
+        return (batch for batch, _ in self.stored(stay, after))
 
     def prune(self, before: float) -> None:
         """Drop a bounded number of the oldest readings, so that no one commit takes long."""

@@ -56,8 +56,9 @@ class Storage:
 
     def resume_digests(self, stay: str, now: float) -> None:
         """Take in the readings that a crash left stored but not yet digested."""
-        for batch in self.state.batches(stay, digests.last_number(self.audit.last_ref(digests.KIND, stay))):
-            self._digests.add(batch, batch.content(), now)
+        digested = digests.last_number(self.audit.last_ref(digests.KIND, stay))
+        for batch, content in self.state.stored(stay, digested):
+            self._digests.add(batch, content, now)
 
     def commit(self, work: Work, now: float) -> None:
         """The audit first. What is committed leaves `work`, so after a failure it can be tried again."""

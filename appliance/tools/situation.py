@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from appliance.alarms.measures import follow, score_news2
-from appliance.alarms.policy import AlarmPolicy, MeasureSpec
+from appliance.alarms.measures import Suspects, follow, score_news2
+from appliance.alarms.policy import AlarmPolicy
 from appliance.tools.observation import Quantity
 from appliance.twin.stay import Stay
 from drivers.clinical.phase import Phase
@@ -33,16 +33,22 @@ class Situation:
     assessment: Assessment
 
 
-def situation_of(stay: Stay, policy: AlarmPolicy, playbook: Playbook, triggers: dict[str, str]) -> Situation:
+def situation_of(
+    stay: Stay, policy: AlarmPolicy, suspects: Suspects, playbook: Playbook, triggers: dict[str, str]
+) -> Situation:
     values = {}
     for name in dict.fromkeys([*_ALWAYS, *(finding.measure for finding in playbook.findings.values())]):
-        found = follow(policy.measures.get(name) or MeasureSpec(label=name, signals=(name,)), stay)
-        if found is not None:
-            signal = SIGNALS[found.signal]
-            age = round(stay.now - stay.vitals.tracks[signal.name].measured)
-            value = round(found.value, 1)
+        spec = policy.specs[name]
+        found = follow(spec, stay, suspects)
+        if found.value is not None:
+            signal, age = SIGNALS[found.signal], round(stay.now - stay.vitals.tracks[found.signal].measured)
+            code, label = (
+                (signal.name, signal.label)
+                if signal.name in spec.signals
+                else (name, f"estimated {spec.label}")
+            )
             values[name] = Quantity(
-                name=signal.name, label=signal.label, value=value, unit=signal.unit, age_s=age
+                name=code, label=label, value=round(found.value, 1), unit=signal.unit, age_s=age
             )
     forecast = stay.forecast()
     return Situation(
@@ -52,7 +58,7 @@ def situation_of(stay: Stay, policy: AlarmPolicy, playbook: Playbook, triggers: 
         values=values,
         unknown=tuple(name for name in _ALWAYS if name not in values),
         trends={name: stay.history.series(name, stay.now, TREND_STEPS) for name in _ALWAYS},
-        news2=score_news2(stay, policy),
+        news2=score_news2(stay, policy, suspects),
         risks=dict(forecast.risks) if forecast else {},
         recent_risk=stay.risks(RISK)[-3:],
         playbook=playbook,

@@ -30,21 +30,20 @@ class Cadence:
 
     last: float
     intervals: list[float] = field(default_factory=list)
+    usual: float | None = None  # The second longest, so that one outage does not stretch it.
 
     def note(self, at: float) -> None:
         if at - self.last >= BURST_S:
-            self.intervals.append(round(at - self.last, 3))
-            del self.intervals[:-INTERVALS_KEPT]
+            intervals = self.intervals
+            intervals.append(round(at - self.last, 3))
+            del intervals[:-INTERVALS_KEPT]
             self.last = at
-
-    @property
-    def known(self) -> bool:
-        return len(self.intervals) >= INTERVALS_TO_KNOW
+            self.usual = sorted(intervals)[-2] if len(intervals) >= INTERVALS_TO_KNOW else None
 
     def limit(self, freshness: Freshness) -> float:
-        """The silence after which the stream is stale. One outage does not stretch it."""
-        if self.known:
-            limit = max(SHORTEST_LIMIT_S, MISSED_INTERVALS * sorted(self.intervals)[-2])
+        """The silence after which the stream is stale."""
+        if self.usual is not None:
+            limit = max(SHORTEST_LIMIT_S, MISSED_INTERVALS * self.usual)
         else:
             limit = max(freshness.first, MISSED_INTERVALS * max(self.intervals, default=0))
         return min(limit, freshness.continuous)

@@ -1,16 +1,17 @@
-"""One patient's time in one bed. Everything known about a patient hangs from here and ends with it."""
+"""One patient's time with us, in one bed or several. All that is known of them ends with it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
 
+from appliance.twin.device_alarms import DeviceAlarms
 from appliance.twin.freshness import Freshness
+from appliance.twin.heard import Heard
 from appliance.twin.identity import Identity
 from appliance.twin.vitals import Vitals
 from drivers.clinical.phase import Phase, Setting
-from drivers.clinical.reading import Reading
 from models.features.history import STEP_S, History
 
 FORECASTS_KEPT = 24
@@ -24,6 +25,16 @@ class Scored:
     at: float
     risks: dict[str, float]
     reason: str | None = None
+
+
+@dataclass(slots=True)
+class Care:
+    """What a clinician has signed for this patient. A suspension holds only in the boot that began it."""
+
+    limits: dict[str, float] = field(default_factory=dict)
+    suspended_until: float = 0.0
+    suspended_in: str = ""
+    comfort: bool = False
 
 
 @dataclass(slots=True)
@@ -41,6 +52,8 @@ class Stay:
     messages: int = 0
     last_message: float = 0.0
     vitals: Vitals = field(default_factory=Vitals)
+    device_alarms: DeviceAlarms = field(default_factory=DeviceAlarms)
+    care: Care = field(default_factory=Care)
     history: Annotated[History, PlainValidator(History.load), PlainSerializer(History.dump)] = field(
         default_factory=lambda: History(0.0)
     )
@@ -49,19 +62,15 @@ class Stay:
 
     @property
     def disputed(self) -> bool:
-        return bool(self.identity.rivals(self.now))
+        identity = self.identity
+        return identity.unsure or identity.also_in is not None or bool(identity.rivals(self.now))
 
-    def observe(
-        self,
-        readings: Sequence[Reading],
-        sent: float | None,
-        freshness: Freshness,
-        silence_s: Mapping[str, float],
-    ) -> None:
+    def observe(self, heard: Heard, freshness: Freshness, silence_s: Mapping[str, float]) -> None:
         """While the identity is disputed, readings still alarm but stay out of the history."""
         self.messages += 1
         self.last_message = self.now
-        news = self.vitals.observe(readings, sent, self.now, freshness, silence_s)
+        self.device_alarms.observe(heard, self.now)
+        news = self.vitals.observe(heard, self.now, freshness, silence_s.get(heard.source))
         if not self.disputed:
             for signal, value, measured in news:
                 self.history.add(signal, value, measured)

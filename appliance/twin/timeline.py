@@ -1,6 +1,6 @@
 """A stay's own clock: seconds since it opened, to the millisecond, never running backwards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # A simulated stay waits this long for its feed, so a busy machine does not look like a silent monitor.
 FEED_GRACE_S = 5.0
@@ -23,6 +23,14 @@ class Timeline:
     def at(self, machine_now: float) -> float:
         grace = FEED_GRACE_S if self.leader is not None else 0.0
         return round(self.base + max(0.0, machine_now - self.anchor - grace), 3)
+
+    def peek(self, source: str, stamp: float | None, machine_now: float) -> float:
+        """The time that a message would be given."""
+        return (
+            replace(self).on_message(source, stamp, machine_now)
+            if self.follows_feed
+            else self.at(machine_now)
+        )
 
     def on_message(self, source: str, stamp: float | None, machine_now: float) -> float:
         now = self.at(machine_now)

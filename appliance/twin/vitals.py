@@ -1,14 +1,17 @@
 """Safety rule 5: the latest value of each signal, given out only while it is valid and current."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from appliance.twin.cuff import CuffSighting, sight
+from appliance.twin.cuff import CLOCK_JITTER_S, CuffSighting, sight
 from appliance.twin.freshness import Cadence, Freshness
+from appliance.twin.heard import Heard
+from appliance.twin.outputs import OUTPUTS, Entries, add_entry
+from appliance.twin.track import Track
 from drivers.clinical.reading import Reading, Validity
 from drivers.clinical.signals import SIGNALS, Kind
 
 MAX_UNKNOWN_SIGNALS = 200
+MAX_CUFFS = 16
 FOR_THE_STAY_S = 1e9
 # A gateway may stamp a message well after its readings. Beyond this they are history, not news.
 LATE_S = 120
@@ -16,18 +19,11 @@ LATE_S = 120
 STREAMED_LIMIT_S = 160
 
 _KINDS = {name: signal.kind for name, signal in SIGNALS.items()}
-_FROM_A_MONITOR = (Kind.CONTINUOUS, Kind.CUFF, Kind.SPOT)
+_CONTINUOUS, _CUFF = Kind.CONTINUOUS, Kind.CUFF
+_FROM_A_MONITOR = frozenset({Kind.CONTINUOUS, Kind.CUFF, Kind.SPOT})
+_SAMPLED = frozenset({"hr", "pulse", "rr", "spo2", "art_sys", "etco2"})
 
-
-@dataclass(slots=True)
-class Track:
-    """Times are on the stay's clock. `last_valid` is a time and value, kept so that loss is not recovery."""
-
-    reading: Reading
-    measured: float
-    expires: float
-    cadence: Cadence
-    last_valid: tuple[float, float | str] | None = None
+News = list[tuple[str, float | str, float]]
 
 
 @dataclass(slots=True)
@@ -41,6 +37,7 @@ class Vitals:
     tracks: dict[str, Track] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
     cuffs: dict[str, CuffSighting] = field(default_factory=dict)
+    outputs: dict[str, Entries] = field(default_factory=dict)
 
     def value(self, signal: str, now: float) -> float | str | None:
         track = self.tracks.get(signal)
@@ -55,99 +52,119 @@ class Vitals:
 
     def expiry(self, track: Track) -> float:
         source = self.sources.get(track.reading.source)
-        if source is None or _KINDS.get(track.reading.signal, Kind.CONTINUOUS) not in _FROM_A_MONITOR:
+        if source is None or track.expires <= source.silent_at:
             return track.expires
-        return min(track.expires, source.silent_at)
+        from_monitor = _KINDS.get(track.reading.signal, _CONTINUOUS) in _FROM_A_MONITOR
+        return source.silent_at if from_monitor else track.expires
 
     def silent_sources(self, now: float) -> list[str]:
         return [name for name, source in self.sources.items() if now >= source.silent_at]
 
-    def observe(
-        self,
-        readings: Sequence[Reading],
-        sent: float | None,
-        now: float,
-        freshness: Freshness,
-        silence_s: Mapping[str, float],
-    ) -> list[tuple[str, float | str, float]]:
-        """Take one message, which the device stamped `sent`. Returns each new value with its time."""
-        if not readings:
+    def observe(self, heard: Heard, now: float, freshness: Freshness, fixed_limit: float | None) -> News:
+        """Returns each new value with its time. From a rival, only what an alarm needs is taken."""
+        if not heard.readings:
             return []
-        source = readings[0].source
-        fixed_limit = silence_s.get(source)
-        self._hear(source, readings, now, freshness, fixed_limit)
-        cuff = self._cuff(source, readings, sent, now)
-        news = []
-        for reading in readings:
-            kind = _KINDS.get(reading.signal, Kind.CONTINUOUS)
-            is_cuff = cuff is not None and kind is Kind.CUFF and reading.value is not None
-            measured = cuff.measured if cuff and is_cuff else now - _age(reading, sent)
-            track = self._track_for(reading, kind, measured, now)
+        self._hear(heard, now, freshness, fixed_limit)
+        sender, cuff, news = heard.sender, self._cuff(heard, now), []
+        for reading in heard.readings:
+            signal, value = reading.signal, reading.value
+            kind = _KINDS.get(signal, _CONTINUOUS)
+            if heard.rival and kind is not _CONTINUOUS and kind is not _CUFF:
+                continue
+            if cuff is not None and kind is _CUFF and value is not None:
+                measured = cuff.measured
+            else:
+                measured = now if reading.device_time == heard.sent else now - heard.age(reading)
+            if signal in OUTPUTS and isinstance(value, float):
+                add_entry(self.outputs.setdefault(signal, []), measured, value)
+            track = self._track_for(reading, sender, measured, now, rival=heard.rival)
             if track is None:
                 continue
-            if reading.value is not None:
-                if not (is_cuff and track.last_valid and track.last_valid[0] >= measured):
-                    news.append((reading.signal, reading.value, measured))
-                track.last_valid = measured, reading.value
+            if value is not None:
+                if not (kind is _CUFF and track.last_valid and track.last_valid[0] >= measured):
+                    news.append((signal, value, measured))
+                track.last_valid = measured, value
+                if signal in _SAMPLED and isinstance(value, float):
+                    track.sample(measured, value)
             track.reading, track.measured = reading, measured
             track.cadence.note(now)
             track.expires = _expires(track, kind, now, freshness, fixed_limit)
         return news
 
-    def _hear(
-        self, name: str, readings: Sequence[Reading], now: float, freshness: Freshness, limit: float | None
-    ) -> None:
+    def enter(self, reading: Reading, measured: float, now: float, freshness: Freshness) -> None:
+        """A result from the hospital, in place of what is held."""
+        if (
+            reading.signal in _KINDS
+            or reading.signal in self.tracks
+            or len(self.tracks) < MAX_UNKNOWN_SIGNALS
+        ):
+            track = self.tracks[reading.signal] = Track(reading, reading.source, measured, now, Cadence(now))
+            track.expires = _expires(track, _KINDS.get(reading.signal, Kind.LABORATORY), now, freshness, None)
+            track.last_valid = None if reading.value is None else (measured, reading.value)
+
+    def drop_rivals(self) -> None:
+        self.tracks = {name: track for name, track in self.tracks.items() if not track.rival}
+
+    def retire(self, source: str) -> None:
+        """Expect no more from a feed. What it had sent ends when it would have."""
+        for track in self.tracks.values():
+            track.expires = self.expiry(track) if track.reading.source == source else track.expires
+        del self.sources[source]
+
+    def _hear(self, heard: Heard, now: float, freshness: Freshness, limit: float | None) -> None:
         """Only a monitor can fall silent: nobody expects a laboratory to keep talking."""
-        if name not in self.sources:
-            if not any(_KINDS.get(reading.signal) in (Kind.CONTINUOUS, Kind.CUFF) for reading in readings):
+        if heard.source not in self.sources:
+            if not any(_KINDS.get(reading.signal) in (_CONTINUOUS, _CUFF) for reading in heard.readings):
                 return
-            self.sources[name] = Source(Cadence(now), now)
-        source = self.sources[name]
+            self.sources[heard.source] = Source(Cadence(now), now)
+        source = self.sources[heard.source]
         source.cadence.note(now)
         source.silent_at = now + (limit or source.cadence.limit(freshness))
 
-    def _cuff(
-        self, source: str, readings: Sequence[Reading], sent: float | None, now: float
-    ) -> CuffSighting | None:
-        parts = [r for r in readings if r.value is not None and _KINDS.get(r.signal) is Kind.CUFF]
+    def _cuff(self, heard: Heard, now: float) -> CuffSighting | None:
+        parts = [r for r in heard.readings if _KINDS.get(r.signal) is _CUFF and r.value is not None]
         if not parts:
             return None
-        values = {part.signal: part.value for part in parts}
-        self.cuffs[source] = sight(
-            self.cuffs.get(source), values, parts[0].device_time, _age(parts[0], sent), now
-        )
-        return self.cuffs[source]
+        values, last = {part.signal: part.value for part in parts}, self.cuffs.pop(heard.sender, None)
+        if len(self.cuffs) >= MAX_CUFFS:
+            del self.cuffs[next(iter(self.cuffs))]
+        self.cuffs[heard.sender] = sight(last, values, parts[0].device_time, heard.age(parts[0]), now)
+        return self.cuffs[heard.sender]
 
-    def _track_for(self, reading: Reading, kind: Kind, measured: float, now: float) -> Track | None:
+    def _track_for(
+        self, reading: Reading, sender: str, measured: float, now: float, *, rival: bool
+    ) -> Track | None:
         """None if the reading should not replace what is held: a stream is followed until it fails."""
-        track = self.tracks.get(reading.signal)
-        if track is None:
-            if reading.signal not in _KINDS and len(self.tracks) >= MAX_UNKNOWN_SIGNALS:
-                return None
-            track = self.tracks[reading.signal] = Track(reading, measured, now, Cadence(now))
-        elif track.reading.source != reading.source:
-            held = self.value(reading.signal, now) is not None
-            if reading.value is None or (held and (kind is Kind.CONTINUOUS or measured < track.measured)):
-                return None
-            track.cadence = Cadence(now)
-        elif kind is not Kind.CUFF and track.reading.value is not None and measured < track.measured - LATE_S:
+        signal = reading.signal
+        track = self.tracks.get(signal)
+        if track is None and signal not in _KINDS and len(self.tracks) >= MAX_UNKNOWN_SIGNALS:
             return None
+        if track is None or (track.rival and not rival and reading.value is not None):
+            track = self.tracks[signal] = Track(reading, sender, measured, now, Cadence(now), rival)
+            return track
+        same = track.sender == sender and track.rival == rival
+        if same and (reading.value is None or measured >= track.measured - CLOCK_JITTER_S):
+            return track
+        if reading.value is None:
+            return None
+        if self.value(signal, now) is not None:
+            streaming = (
+                _KINDS.get(signal, _CONTINUOUS) is _CONTINUOUS and track.reading.source in self.sources
+            )
+            if same or streaming or rival or measured < track.measured:
+                return None
+        if not same:
+            track.sender, track.rival, track.cadence = sender, rival, Cadence(now)
         return track
 
 
-def _age(reading: Reading, sent: float | None) -> float:
-    if sent is None or reading.device_time is None:
-        return 0.0
-    return max(0.0, round(sent - reading.device_time, 3))
-
-
 def _expires(track: Track, kind: Kind, now: float, freshness: Freshness, fixed_limit: float | None) -> float:
+    limit = track.cadence.limit(freshness)
+    if kind is _CONTINUOUS:
+        return min(now, track.measured + LATE_S) + max(limit, fixed_limit or 0)
     if kind is Kind.FIXED:
         return now + FOR_THE_STAY_S
-    limit = track.cadence.limit(freshness)
-    if kind is Kind.CONTINUOUS:
-        return min(now, track.measured + LATE_S) + max(limit, fixed_limit or 0)
     lifetime: float = getattr(freshness, kind)
-    if kind in _FROM_A_MONITOR and track.cadence.known and limit <= STREAMED_LIMIT_S:
+    if kind in _FROM_A_MONITOR and track.cadence.usual is not None and limit <= STREAMED_LIMIT_S:
         return min(track.measured + lifetime, now + max(limit, fixed_limit or 0))
     return track.measured + lifetime

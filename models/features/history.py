@@ -98,6 +98,12 @@ class History:
                 if len(by_step) > _SPARE_STEPS + 1:
                     del by_step[min(by_step)]
 
+    def retract(self, signal: str, at: float) -> None:
+        """Forget a laboratory value that was withdrawn."""
+        by_step = self._slow.get(signal, {})
+        if by_step.get(step := self._place(at)[0], (None,))[0] == at:
+            del by_step[step]
+
     def window(self, now: float) -> Window:
         """The window that ends at `now`, which is the end of a step. Later readings play no part."""
         last = round((now - self.origin) / STEP_S)

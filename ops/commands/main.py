@@ -9,7 +9,22 @@ import typer
 from drivers.clinical.errors import InputError, Refused
 from ops.commands.common import note
 
-COMMANDS = ("demo", "serve", "console", "status", "decode", "replay", "simulate", "user", "model", "audit")
+COMMANDS = (
+    "demo",
+    "serve",
+    "console",
+    "status",
+    "doctor",
+    "decode",
+    "replay",
+    "simulate",
+    "record",
+    "user",
+    "model",
+    "audit",
+    "evaluate",
+    "bench",
+)
 
 
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:

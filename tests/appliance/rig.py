@@ -109,7 +109,7 @@ class Rig:
         return {alarm.rule: alarm.state for alarm in self.bed(name).alarms}
 
     async def proposals(self, name="A"):
-        await asyncio.sleep(0)
+        self.core.review()
         return self.core.gate.of(self.bed(name).stay)
 
     async def hypotension(self, **about):
@@ -143,7 +143,7 @@ class Rig:
         return prompts
 
     async def thought(self):
-        await asyncio.sleep(0)
+        self.core.review()
         await asyncio.wait_for(self.core.thinking.idle.wait(), 30)
 
 

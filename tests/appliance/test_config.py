@@ -61,7 +61,7 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path, text, encoding):
         ('"hl7"', '"ge-s5"', "feeds[1]: ge-s5 needs port"),
         ('name = "ICU-1"', "name = ICU-1", "line 2"),
         ('"icu"', "\u201cicu\u201d", "use straight quotes"),
-        ("false", 'false\n[rules.map_low]\nraise_when = "< 70"', "rules.map_low: raise_when"),
+        ("false", 'false\n[rules.map_low]\nraise_when = "< 75"', "rules.map_low: raise_when"),
         ("false", "false\n[rules.map_lo]\nfor_s = 1", "rules.map_lo.text: this key is needed"),
         ("false", "false\nx = " + "[" * 5000, "nested more than"),
         ("false", "false\n#" + "x" * 2_000_000, "over the limit"),

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from fhir.resources.R4B.observation import Observation
 from pydantic import Field
@@ -58,7 +60,7 @@ class SetVolume(Action):
 
 async def test_the_gate_takes_any_typed_action_and_checks_a_modified_one_again(rig):
     gate, done = rig.core.gate, []
-    gate.runner.register(SetVolume, lambda action, _: done.append(action) or "Set.")
+    gate.runner.register(SetVolume, lambda action, _: asyncio.sleep(0, done.append(action) or "Set."))
     offer = Offer(
         subject=None, topic="volume", action=SetVolume(level=3), what="Volume", why="night", lasts_s=60
     )

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from appliance.alarms.watch import Watch
 from appliance.config.load import build_config
+from appliance.twin.heard import Heard
 from appliance.twin.identity import Identity
 from appliance.twin.stay import Stay
 from drivers.clinical.phase import Phase, Setting
@@ -35,7 +36,7 @@ async def test_table_2_limits_and_delays_hold_in_every_setting(
 async def test_an_alarm_latches_until_it_is_acknowledged(rig):
     rig.stream(40, NORMAL | {"art_mean": 55})
     rig.stream(70, NORMAL)
-    assert rig.of("map_low") == [(30, "raised"), (100, "cleared")]
+    assert rig.of("map_low") == [(30, "raised"), (90, "cleared")]
     assert rig.alarms() == {"map_low": "latched"}
     rig.core.monitoring.acknowledge(rig.bed().stay, [rig.bed().alarms[0].id], "test")
     assert rig.alarms() == {}
@@ -46,7 +47,7 @@ async def test_an_alarm_latches_until_it_is_acknowledged(rig):
 async def test_an_acknowledged_alarm_stays_shown_until_its_cause_passes(rig):
     rig.stream(40, NORMAL | {"art_mean": 55})
     rig.core.monitoring.acknowledge(rig.bed().stay, [rig.bed().alarms[0].id], "test")
-    rig.stream(300, NORMAL | {"art_mean": 66})
+    rig.stream(200, NORMAL | {"art_mean": 66})
     assert rig.alarms() == {"map_low": "acknowledged"}
     rig.stream(70, NORMAL)
     assert rig.alarms() == {}
@@ -194,7 +195,7 @@ def play(messages, tick=None):
             events += watch.advance(stay, POLICY, now + step * tick)
         now += gap
         events += watch.advance(stay, POLICY, now)
-        stay.observe(report(values).readings, None, POLICY.freshness[stay.setting], {})
+        stay.observe(Heard("monitor", "", None, report(values).readings), POLICY.freshness[stay.setting], {})
         events += watch.look(stay, POLICY)
     return [(event.at, event.cause.rule, event.state) for event in events]
 
@@ -219,20 +220,14 @@ def test_pressure_is_in_alarm_whenever_it_has_been_low_for_30_s_and_is_raised_on
     alarming = False
     for t in range(len(pressures)):
         low = t >= 30 and max(pressures[t - 30 : t + 1]) < 65
+        worse = alarming and t >= 15 and max(pressures[t - 15 : t + 1]) < 55
         alarming = changes.get(t, alarming)
         assert alarming or not low
-        assert low or not changes.get(t)
+        assert low or worse or not changes.get(t)
 
 
-def test_the_table_has_every_rule_of_the_interface_and_names_its_source():
-    assert set(POLICY.rules) == {
-        "map_low",
-        "hr_low",
-        "hr_high",
-        "spo2_low",
-        "cpb_flow_drop",
-        "news2_high",
-        "deter_high",
-    }
-    assert all("Table 2" in rule.source for rule in POLICY.rules.values())
-    assert all(rule.latches == (rule.priority == "high") for rule in POLICY.rules.values())
+def test_the_table_has_every_rule_of_the_interface_and_its_wording_fits_a_row():
+    paper = {name for name, rule in POLICY.rules.items() if "Table 2" in rule.source}
+    assert paper == {"map_low", "hr_low", "hr_high", "spo2_low", "cpb_flow_drop", "news2_high", "deter_high"}
+    assert all(rule.priority == "high" for rule in POLICY.rules.values() if rule.lethal)
+    assert max(len(entry.text) for entry in (*POLICY.rules.values(), *POLICY.technical.values())) <= 48

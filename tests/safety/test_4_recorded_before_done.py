@@ -28,9 +28,12 @@ def impatient(monkeypatch):
 
 async def test_the_record_is_on_disk_when_the_action_starts(rig):
     seen = []
-    rig.core.gate.runner.register(
-        WriteObservation, lambda *_: seen.append(audit(rig.state, "proposal.approved")) or ""
-    )
+
+    async def run(*_):
+        seen.append(audit(rig.state, "proposal.approved"))
+        return ""
+
+    rig.core.gate.runner.register(WriteObservation, run)
     proposal = await rig.hypotension()
     await rig.core.gate.sign(decision(proposal), key())
     assert [[record.ref for record in records] for records in seen] == [[proposal.id]]

@@ -50,7 +50,7 @@ async def test_news2_does_not_fall_because_a_bad_value_went_missing(rig):
     rig.stream(600, NORMAL | {"rr": None, "spo2": 90, "hr": 100})
     assert rig.alarms()["news2_high"] == "active"
     assert rig.bed().news2.missing == ["rr", "on_oxygen", "alert"]
-    rig.stream(200, NORMAL | {"rr": None})
+    rig.stream(500, NORMAL | {"rr": None})
     assert "news2_high" not in rig.alarms()
 
 
@@ -64,4 +64,4 @@ async def test_a_late_value_and_an_old_forecast_are_not_shown_as_current(rig):
 
 async def test_a_zero_is_a_value_and_alarms(rig):
     rig.stream(25, {"hr": 0})
-    assert rig.alarms() == {"hr_low": "active"}
+    assert rig.alarms() == {"asystole": "active", "hr_low": "active"}

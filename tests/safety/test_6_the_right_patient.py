@@ -18,7 +18,7 @@ async def test_the_next_patient_inherits_nothing(rig, discharged):
     rig.forecast(0.9)
     (proposal,), old = await rig.proposals(), rig.bed().stay
     if discharged:
-        rig.core.monitoring.discharge(old, "test")
+        rig.core.census.discharge(old, "test")
         assert rig.bed().stay is None
     rig.send({"hr": 70}, patient="P2")
     bed = rig.bed()
@@ -63,7 +63,7 @@ async def test_feeds_that_disagree_stop_advice_and_ask_while_alarms_go_on(rig):
     rig.stream(25, NORMAL | {"art_mean": 60, "hr": 30})
     assert (rig.bed().rival_patients, await rig.proposals()) == (["P2"], [])
     assert {"identity_conflict", "map_low", "hr_low"} <= rig.alarms().keys()
-    rig.core.monitoring.identify(stay, "P1", "test")
+    rig.core.census.identify(stay, "P1", "test")
     rig.send({"spo2": 99}, patient="P2", source="other")
     assert (rig.bed().stay, rig.bed().rival_patients, len(await rig.proposals())) == (stay, [], 1)
 
@@ -71,7 +71,7 @@ async def test_feeds_that_disagree_stop_advice_and_ask_while_alarms_go_on(rig):
 async def test_choosing_the_other_id_starts_a_clean_stay_that_the_wrong_feed_cannot_end(rig):
     rig.send({"lactate": 9})
     rig.send(NORMAL, patient="P2", source="other")
-    rig.core.monitoring.identify(rig.bed().stay, "P2", "test")
+    rig.core.census.identify(rig.bed().stay, "P2", "test")
     stay = rig.bed().stay
     rig.send({"hr": 70})
     assert (rig.bed().stay, rig.bed().patient, list(rig.bed().signals)) == (stay, "P2", ["hr"])

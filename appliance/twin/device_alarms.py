@@ -1,0 +1,41 @@
+"""The alarms that a stay's monitors say they have."""
+
+from dataclasses import dataclass, field
+
+from appliance.twin.heard import Heard
+from drivers.clinical.device_alarm import DeviceAlarm, Event
+
+MAX_ALARMS = 32
+# The message that ends an alarm can be lost, so one that is never repeated does not stay for ever.
+UNREPEATED_S = 3600
+
+
+@dataclass(slots=True)
+class DeviceAlarms:
+    """By sender and key, each with the time at which it lapses."""
+
+    active: dict[str, tuple[DeviceAlarm, float]] = field(default_factory=dict)
+
+    def observe(self, heard: Heard, now: float) -> None:
+        if not (heard.alarms or (heard.all_alarms and self.active)):
+            return
+        prefix = f"{heard.sender}\n"
+        self.active = {
+            key: entry
+            for key, entry in self.active.items()
+            if now < entry[1] and not (heard.all_alarms and key.startswith(prefix))
+        }
+        for alarm in heard.alarms:
+            key = prefix + alarm.key
+            if not alarm.active:
+                self.active.pop(key, None)
+            elif key in self.active or alarm.event or len(self.active) < MAX_ALARMS:
+                self.active[key] = alarm, now + (alarm.lasts_s or UNREPEATED_S)
+        while len(self.active) > 2 * MAX_ALARMS:
+            del self.active[next(iter(self.active))]
+
+    def current(self, now: float) -> dict[str, DeviceAlarm]:
+        return {key: alarm for key, (alarm, until) in self.active.items() if now < until}
+
+    def says(self, event: Event, now: float) -> bool:
+        return any(alarm.event is event and now < until for alarm, until in self.active.values())

@@ -1,0 +1,1 @@
+"""Measuring Vigil on recorded patients."""
