@@ -1,1 +1,1 @@
-"""HL7 v2 over MLLP, as monitors speak it (IHE PCD-01)."""
+"""HL7 v2 over MLLP, as monitors and hospital systems speak it. `decoder` is the way in."""

@@ -10,8 +10,10 @@ def is_acknowledgement(message: Message) -> bool:
     return message.text(message.header, 9) == "ACK"
 
 
-def acknowledge(message: Message | None, *, control_id: str, now: float, error: str = "") -> bytes:
-    """AA, or AE with the error. `message` is None when not even its header could be read."""
+def acknowledge(
+    message: Message | None, *, control_id: str, now: float, error: str = "", commit: bool = False
+) -> bytes:
+    """AA, or AE with the error; with `commit`, CA or CE. `message` is None if it had no header."""
     theirs = message or _UNKNOWN_SENDER
 
     def echo(field: int) -> str:
@@ -22,5 +24,6 @@ def acknowledge(message: Message | None, *, control_id: str, now: float, error: 
         *("MSH", "^~\\&", echo(5) or "VIGIL", echo(6), echo(3), echo(4), write_time(int(now)), ""),
         *(f"ACK^{trigger}" if trigger else "ACK", control_id, echo(11) or "P", echo(12) or "2.6"),
     )
-    answer = ("MSA", "AE", echo(10), escape(error)) if error else ("MSA", "AA", echo(10))
+    level = "C" if commit else "A"
+    answer = ("MSA", f"{level}E", echo(10), escape(error)) if error else ("MSA", f"{level}A", echo(10))
     return f"{'|'.join(header)}\r{'|'.join(answer)}\r".encode(theirs.encoding, "replace")

@@ -3,20 +3,21 @@
 import re
 from collections.abc import Iterator
 
-from drivers.protocols.hl7 import ack, message, mllp, vitals
+from drivers.protocols.hl7 import message, mllp
+from drivers.protocols.hl7.decoder import Decoder
 from drivers.protocols.values import Outcome, Unreadable, chunks
 
 _BEFORE_MSH = re.compile(rb"(?:(?<=[\r\n])|\xef\xbb\xbf)(?=MSH[^\w\s])")
 
 
 def decode(data: bytes, source: str, now: float) -> Iterator[Outcome]:
+    decoder = Decoder(source)
     for item in _hl7_messages(data):
         if isinstance(item, mllp.Damage):
             yield Unreadable(item.reason)
             continue
         try:
-            parsed = message.parse(item)
-            yield [] if ack.is_acknowledgement(parsed) else vitals.read_reports(parsed, source, now)
+            yield decoder.read(message.parse(item), now)
         except Unreadable as error:
             yield error
 

@@ -4,7 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass
 
-from drivers.protocols.values import Unreadable
+from drivers.protocols.values import MAX_TEXT, Unreadable
 
 Segment = list[str]
 """A segment's fields as sent. Item n is field n, in MSH too."""
@@ -48,11 +48,10 @@ class Message:
         except IndexError:
             return ""
 
-    def repeats(self, segment: Segment, field: int) -> list[str]:
-        """The first component of each of a field's repeats, for coded fields that need no escapes."""
-        if field >= len(segment) or not segment[field]:
-            return []
-        return [repeat.partition(self.marks[1])[0] for repeat in segment[field].split(self.marks[2])]
+    def repeats(self, segment: Segment, field: int, component: int = 1) -> list[str]:
+        """One item from each of a field's repeats."""
+        raw = segment[field] if field < len(segment) else ""
+        return [self.text([repeat], 0, component) for repeat in raw.split(self.marks[2])] if raw else []
 
     def _unescape(self, text: str) -> str:
         mark = self.marks[3]
@@ -81,8 +80,8 @@ def parse(data: bytes) -> Message:
     end = b"\r" if b"\r" in data else b"\n"
     text, encoding = _decode(data, data.partition(end)[0].split(data[3:4]))
     marks = text[3:8]
-    lines = (line.lstrip("\n") for line in text.split(end.decode()))
-    segments = [line.split(marks[0]) for line in lines if line]
+    lines = text.split("\r") if end == b"\r" else _split_on_line_feeds(text, marks[0])
+    segments = [line.split(marks[0]) for line in map(str.strip, lines) if line]
     segments[0].insert(1, marks[0])
     return Message(segments, marks, encoding)
 
@@ -90,6 +89,32 @@ def parse(data: bytes) -> Message:
 def escape(text: str) -> str:
     """Text that stays one item in a message written with the usual marks."""
     return text.translate(_ESCAPES)
+
+
+def printable(text: str) -> str:
+    """Free text on one line, short enough to keep, and with nothing that a terminal would obey."""
+    return " ".join("".join(each if each.isprintable() else " " for each in text[:MAX_TEXT]).split())
+
+
+def first(segments: list[Segment], name: str) -> Segment:
+    """The first segment of that name, or one whose every field is absent."""
+    return next((segment for segment in segments if segment[0] == name), [])
+
+
+def groups(segments: list[Segment], name: str) -> list[list[Segment]]:
+    """Each segment of that name, with those that follow it up to the next."""
+    found: list[list[Segment]] = []
+    for segment in segments:
+        if segment[0] == name:
+            found.append([])
+        if found:
+            found[-1].append(segment)
+    return found
+
+
+def _split_on_line_feeds(text: str, separator: str) -> list[str]:
+    """A line that does not begin as a segment does is the rest of a field."""
+    return re.split(rf"\n[ \t]*(?=[A-Z][A-Z0-9]{{2}}(?:{re.escape(separator)}|\n|\Z))", text)
 
 
 def _decode(data: bytes, header: list[bytes]) -> tuple[str, str]:

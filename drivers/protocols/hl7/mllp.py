@@ -39,6 +39,11 @@ class Framer:
             self._inside = not self._inside
         return found
 
+    @property
+    def held(self) -> int:
+        """How many of the last bytes fed belong to a frame that is still open."""
+        return len(START) + len(self._buffer) if self._inside else 0
+
     def finish(self) -> list[Damage]:
         """What was left open when the stream ended."""
         return [Damage("a frame never ended")] if self._inside else []

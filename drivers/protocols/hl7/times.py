@@ -5,19 +5,26 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Some monitors send milliseconds with no point before them.
+# Some monitors send milliseconds with no point before them. A second component is the precision.
 _STAMP = re.compile(
-    r"((?:19|2\d)\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(?:(\d\d)\.?(\d{1,9})?)?(?:([+-])([01]\d):?([0-5]\d))?",
+    r"((?:19|2\d)\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(?:(\d\d)\.?(\d{1,9})?)?(?:([+-])([01]\d):?([0-5]\d))?"
+    r"(?:\^[A-Z]?)?",
     re.ASCII,
 )
+_DAY_OR_HOUR = re.compile(r"(\d{8}(?:\d\d)?)([+-].*)?", re.ASCII)
+
+OTHER_CLOCK_S = 30 * 86_400
+"""No monitor holds a message back for this long, so two stamps further apart come from different clocks."""
 
 
-def read_times(stamps: Iterable[str]) -> dict[str, float]:
+def read_times(stamps: Iterable[str], *, coarse: bool = False) -> dict[str, float]:
     """Seconds since 1970 for each readable stamp of one message.
 
     A stamp with no zone takes the message's first zone, else UTC, so that any two can be subtracted.
+    With `coarse`, a stamp that gives only a day or an hour means the beginning of it.
     """
-    parsed = {stamp: time for stamp in dict.fromkeys(stamps) if (time := _read(stamp))}
+    unique = dict.fromkeys(stamps)
+    parsed = {stamp: time for stamp in unique if (time := _read(_to_the_minute(stamp) if coarse else stamp))}
     usual = next((zone for _, zone in parsed.values() if zone is not None), 0)
     return {stamp: local - (usual if zone is None else zone) for stamp, (local, zone) in parsed.items()}
 
@@ -29,14 +36,23 @@ def write_time(seconds: float | None) -> str:
     return f"{stamp.rstrip('0').removesuffix('.')}+0000"
 
 
-def age_in_years(birth_stamp: str, now: float) -> float | None:
-    """Completed years, or None if the stamp is not a whole date."""
+def read_date(stamp: str) -> date | None:
+    """None if the stamp is not a whole date."""
     try:
-        born = date(int(birth_stamp[:4]), int(birth_stamp[4:6]), int(birth_stamp[6:8]))
+        return date.fromisoformat(stamp[:8])
     except ValueError:
         return None
+
+
+def age_in_years(born: date, now: float) -> float:
+    """Completed years."""
     today = _EPOCH + timedelta(seconds=now)
     return float(today.year - born.year - ((today.month, today.day) < (born.month, born.day)))
+
+
+def _to_the_minute(stamp: str) -> str:
+    match = _DAY_OR_HOUR.fullmatch(stamp.strip())
+    return match[1].ljust(12, "0") + (match[2] or "") if match else stamp
 
 
 def _read(stamp: str) -> tuple[float, int | None] | None:
