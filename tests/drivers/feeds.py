@@ -16,11 +16,13 @@ LOOPBACK = "127.0.0.1"
 
 
 class Collector:
-    """Refuses the bed "nowhere", and fails on the bed "broken"."""
+    """Refuses the bed "nowhere", and fails on the bed "broken". While `stalled`, it refuses notices."""
 
     def __init__(self):
         self.reports = []
+        self.notices = []
         self.stored = None
+        self.stalled = False
 
     def now(self):
         return time.time()
@@ -31,6 +33,15 @@ class Collector:
         if report.bed == "broken":
             raise KeyError(report.patient)
         self.reports.append(report)
+        return self._storing()
+
+    def notify(self, notice):
+        if self.stalled:
+            raise Refused("storage has stalled")
+        self.notices.append(notice)
+        return self._storing()
+
+    def _storing(self):
         if self.stored is not None:
             return self.stored
         done = asyncio.get_running_loop().create_future()

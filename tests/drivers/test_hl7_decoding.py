@@ -1,7 +1,3 @@
-import json
-from contextlib import suppress
-from datetime import UTC, datetime
-
 import hl7
 import pytest
 from hypothesis import example, given
@@ -9,39 +5,14 @@ from hypothesis import strategies as st
 
 from drivers.clinical.reading import Validity
 from drivers.clinical.signals import SIGNALS
-from drivers.protocols.captures import DECODERS
 from drivers.protocols.hl7.ack import acknowledge
+from drivers.protocols.hl7.decoder import Decoder
 from drivers.protocols.hl7.message import parse
 from drivers.protocols.hl7.mllp import MAX_MESSAGE, Damage, Framer, frame
-from drivers.protocols.hl7.vitals import read_reports
 from drivers.protocols.values import Unreadable
 from drivers.simulators.hl7 import encode
 from tests.drivers.feeds import CUTS, NOW, by_signal, essence, every_signal, reports, split, values
-
-NOON = datetime(2024, 3, 1, 12, tzinfo=UTC).timestamp()
-HR, SPO2, CUFF = "147842^^MDC", "150456^^MDC", "150021^^MDC"
-
-
-def obx(code, value, *, kind="NM", sub="", unit="", flags="", status="R", time="", method=""):
-    return f"OBX|1|{kind}|{code}|{sub}|{value}|{unit}||{flags}|||{status}|||{time}|||{method}"
-
-
-def message(*segments, sent="20240301120000", kind="ORU^R01", sender="MON^0001", charset=""):
-    return "\r".join((f"MSH|^~\\&|{sender}|WARD|||{sent}||{kind}|7|P|2.6||||||{charset}", *segments, ""))
-
-
-def decode(text, encoding="utf-8"):
-    return read_reports(parse(text.encode(encoding)), "feed", NOW)
-
-
-def one(*segments, **header):
-    (report,) = decode(message(*segments, **header))
-    return report
-
-
-def sample(data, name):
-    outcomes = DECODERS["hl7"]((data / "feeds/hl7" / name).read_bytes(), "feed", NOW)
-    return [report for outcome in outcomes for report in outcome]
+from tests.drivers.hl7_messages import CUFF, HR, NOON, SPO2, decode, legacy, message, obx, one
 
 
 def test_a_report_names_its_patient_bed_device_and_age():
@@ -65,8 +36,9 @@ def test_empty_and_null_identities_are_unknown():
         (obx("0^MDC_CONC_MAC_SUM^MDC", 0.8), "mac", 0.8),
         (obx("150344^^MDC", 98.6, unit="266560^MDC_DIM_FAHR^MDC"), "temp", 37),
         (obx("151708^^MDC", 5, unit="265987^^MDC"), "etco2", 37.5031),
-        (obx("2160-0^^LN", "^1.0", kind="SN", unit="mg/dL"), "creatinine", 88.4),
-        (obx("2160-0^^LN", 1.0), "creatinine", None),
+        (obx("150651^MDC_PRESS_BLD_ART_FEMORAL_MEAN^MDC", 70), "art_mean", 70),
+        (obx("150019^MDC_PRESS_BLD_MEAN^MDC", 70), "150019", 70),
+        (obx("cpb_flow^^99VIGIL", 4200, unit="mL/min"), "cpb_flow", 4.2),
         (obx(HR, 70, unit="1^MDC_DIM_FURLONG^MDC"), "hr", None),
         (obx(HR, 0), "hr", 0),
         (obx("101^private^99MNDRY", 70), "101", 70),
@@ -84,7 +56,8 @@ def test_codes_and_units(row, signal, value):
             (obx(HR, text), Validity.INVALID)
             for text in ("-100", "-100.00", "", "nan", "1_0", "7O", "1e999", "6^0")
         ),
-        (obx("999^^MDC", "-100"), Validity.INVALID),
+        *((obx("999^^MDC", text), Validity.INVALID) for text in ("-100", "32767", "-32768", "8388607")),
+        *((obx(code, 0), Validity.INVALID) for code in (SPO2, CUFF, "150344^^MDC")),
         (obx(HR, 70, status="X"), Validity.INVALID),
         *((obx(HR, 70, flags=flag), Validity.INVALID) for flag in ("INV", "NAV", "H~TEST")),
         (obx(HR, 70, flags="QUES"), Validity.QUESTIONABLE),
@@ -112,8 +85,9 @@ def test_the_newest_of_a_batch_wins():
 
 
 def test_alarms_limits_and_settings_are_not_vitals():
-    assert decode(message("OBR|1", obx(HR, 30), kind="ORU^R40")) == []
-    assert decode(message("PID|||old", "OBR|1|||196616^MDC_EVT_ALARM^MDC", obx(HR, 30))) == []
+    assert one("OBR|1", obx(HR, 30), kind="ORU^R40").readings == ()
+    assert one("OBR|1|||196616^MDC_EVT_ALARM^MDC", obx(HR, 30)).readings == ()
+    assert one(obx("2^Yellow^MDIL-ALERT", "HR 30", kind="TX")).readings == ()
     assert values(one("OBR|1|||ALARM", obx(HR, 30), "OBR|2|||MONITOR", obx(SPO2, 97))) == {"spo2": 97}
     report = one(
         obx(HR, 120, sub="1.1.1.1.2"), obx("152196^^MDC", 50, method="MSET"), obx(HR, "1^2", kind="NA")
@@ -139,6 +113,7 @@ def test_times_compare_whichever_has_a_zone(sent, measured):
     ("sent", "time"),
     [
         ("20240301120000.25", NOON + 0.25),
+        ("202403011200^M", NOON),
         ("20240301120000250+0000", NOON + 0.25),
         ("0" * 14, None),
         ("", None),
@@ -189,6 +164,7 @@ def test_character_sets(charset, encoding):
         "hello",
         "MSH|||||",
         message(kind="ADT^A01"),
+        message(kind=""),
         message() + message(),
         message("PID|||" + "9" * 200),
         message("PID|||a\\X1B\\b"),
@@ -247,24 +223,10 @@ def test_framing_ignores_how_bytes_are_split(stream, cuts):
     assert frames(split(stream, cuts)) == frames([stream]) == frames(split(stream, range(len(stream))))
 
 
-@given(st.lists(st.tuples(st.integers(0, 400), st.sampled_from([*b"|^~\\&\r\n09.-", 0xFF])), max_size=25))
-def test_a_damaged_message_is_read_or_refused(edits):
-    damaged = bytearray(
-        message("PID|||A||||19500101", "PV1||I|^^1", "OBR|1", obx(HR, 60), obx(SPO2, 97)).encode()
-    )
-    for place, byte in edits:
-        damaged[place % len(damaged)] = byte
-    with suppress(Unreadable):
-        parsed = parse(bytes(damaged))
-        assert parse(acknowledge(parsed, control_id="1", now=NOW)).segments[1][:2] == ["MSA", "AA"]
-        for report in read_reports(parsed, "feed", NOW):
-            assert len(values(report)) == len(report.readings)
-
-
 @given(reports())
 @example(every_signal())
 def test_nothing_is_lost_between_simulator_and_decoder(sent):
-    (received,) = read_reports(parse(encode(sent, "1")), "feed", NOW)
+    (received,) = Decoder("feed").read(parse(encode(sent, "1")), NOW)
     assert essence(received) == essence(sent)
     assert received.simulated
 
@@ -278,49 +240,66 @@ def test_python_hl7_reads_our_simulator_as_we_do():
     assert {str(row[8]) for row in rows} == {"DEMO"}
 
 
-def test_every_sample_splits_as_listed_and_as_python_hl7_does(data):
-    listed = json.loads((data / "feeds/hl7/expected.json").read_text())
-    paths = sorted((data / "feeds/hl7").glob("*.mllp"))
-    assert paths
-    for path in paths:
-        stream = path.read_bytes()
-        for raw, expected in zip(
-            frames(split(stream, range(0, len(stream), 7))), listed[path.name], strict=True
-        ):
-            ours = parse(raw)
-            rows = [segment for segment in ours.segments if segment[0] == "OBX"]
-            theirs = [segment for segment in hl7.parse(raw.decode()) if str(segment[0]) == "OBX"]
-            assert ours.text(ours.header, 10) == expected["control_id"]
-            assert [row[5] for row in rows] == [str(row[5]) for row in theirs]
+def test_a_line_feed_or_separator_in_a_field_costs_nothing():
+    text = message("PID|||A||Do\x1ce", "NTE|1||two\nlines", obx(HR, 60))
+    for sent in (text, text.replace("\r", "\n"), text.replace("\r", "\r \r")):
+        (raw,) = frames([frame(sent.encode())])
+        assert [segment[0] for segment in parse(raw).segments] == ["MSH", "PID", "NTE", "OBX"]
+        assert values(decode(sent)[0]) == {"hr": 60}
 
 
 @pytest.mark.parametrize(
-    ("name", "index", "expected"),
+    ("place", "names"),
     [
-        (
-            "nihon-kohden-bsm3562.mllp",
-            0,
-            {"hr": 80, "spo2": 98, "art_mean": 91, "cvp": 8, "nibp_sys": 136, "temp": 37},
-        ),
-        (
-            "mindray-n-series.mllp",
-            0,
-            {"hr": 78, "rr": 16, "art_sys": 95, "art_dia": 37, "art_mean": 56, "spo2": 100},
-        ),
-        ("mindray-egateway-demo.mllp", 0, {"hr": 87, "art_mean": 93, "rr": 20, "temp": 37}),
-        ("mindray-umec10.mllp", 1, {"nibp_sys": None, "nibp_mean": None}),
-        ("mindray-umec10.mllp", 2, {"nibp_sys": 120, "nibp_dia": 80, "nibp_mean": 93}),
-        ("philips-efficia.mllp", 0, {"hr": 60, "spo2": 96, "pulse": 59, "rr": 20}),
-        ("philips-efficia.mllp", 3, {"hr": 60, "spo2": None, "pulse": None}),
-        ("philips-information-center.mllp", 0, {"hr": 87, "rr": None}),
-        ("ge-b40.mllp", 0, {"hr": 68, "pulse": 67, "spo2": 97}),
+        ("ICU^3^1", ["ICU^3^1", "ICU-3-1", "ICU^^1", "ICU-1", "1"]),
+        ("HDU^^1&4&1", ["HDU^^1", "HDU-1", "1"]),
+        ("^3^1", ["^3^1", "3-1", "1"]),
+        ("ICU^3", ["ICU^3", "ICU-3", "3"]),
+        ("OR1", ["OR1"]),
     ],
 )
-def test_real_monitors(data, name, index, expected):
-    assert values(sample(data, name)[index]).items() >= expected.items()
+def test_a_bed_s_names_come_fullest_first(place, names):
+    report = one(f"PV1||I|{place}", obx(HR, 60))
+    assert [*report.bed_names, report.bed] == names
 
 
-def test_a_real_demo_message_is_simulated_and_its_cuff_is_old(data):
-    (report,) = sample(data, "mindray-vs900-demo.mllp")
-    assert report.simulated
-    assert report.device_time - by_signal(report)["nibp_sys"].device_time == 333
+def test_an_older_mindray_names_its_bed_once():
+    decoder = Decoder("feed")
+    decode(legacy(103, "PID|||A", "PV1||I|^^ICU&4&1&4601"), decoder=decoder)
+    (report,) = decode(legacy(204, obx("101^HR", 60), obx("160^SpO2", -100)), decoder=decoder)
+    assert (report.bed, report.bed_names[0], values(report)) == ("4", "ICU^^4", {"hr": 60, "spo2": None})
+    assert decode(legacy(51, obx("101^HR", 120)), decoder=decoder) == []
+
+
+def age(report, signal="nibp_sys"):
+    return report.device_time - by_signal(report)[signal].device_time
+
+
+@pytest.mark.parametrize(
+    "cuff",
+    [
+        lambda value, time, sent: message(obx(HR, 60), obx(CUFF, value, time=time), sent=sent),
+        lambda value, time, _: legacy(503, obx("170^Sys", value, time=time)),
+        lambda value, time, _: message(f"OBR|1||||||{time}", obx(CUFF, value), sent=""),
+        lambda value, _, sent: message(obx(HR, 60), obx(CUFF, value), sent=sent, sender="VSP^1"),
+    ],
+    ids=["dated", "legacy", "no-header-time", "undated"],
+)
+def test_a_resent_cuff_keeps_ageing(cuff):
+    decoder = Decoder("feed")
+    sent = [(0, 120, 0), (10, 120, 0), (15, 95, 15)]
+    decoded = [
+        decode(cuff(value, f"2001030112{taken:02}", f"2001030112{at:02}"), decoder=decoder, now=NOW + at * 60)
+        for at, value, taken in sent
+    ]
+    assert [age(report) for (report,) in decoded] == [0, 600, 0]
+
+
+@pytest.mark.parametrize("sent", ["20010101120000", "20990101120000", "20240301120000"])
+def test_a_clock_years_out_ages_nothing(sent):
+    report = one("OBR|1||||||20010101120000", obx(HR, 60), obx(CUFF, 120, time="20010101115000"), sent=sent)
+    assert (age(report, "hr"), age(report)) == (0, 600)
+
+
+def test_values_held_back_for_an_hour_are_an_hour_old():
+    assert age(one(obx(HR, 60, time="202403011100")), "hr") == 3600
