@@ -30,6 +30,9 @@ def index(spellings: Mapping[str, Iterable[str]]) -> dict[str, Meaning]:
     }
 
 
-EVERYDAY = index(tomllib.loads(files(__package__).joinpath("spellings.toml").read_text("utf-8"))) | {
-    fold(signal): Meaning(signal, 0) for signal in SIGNALS
+_TABLES = tomllib.loads(files(__package__).joinpath("spellings.toml").read_text("utf-8"))
+_NAMES = {
+    signal: [name for table in _TABLES.values() for name in table.get(signal, ())] for signal in SIGNALS
 }
+
+EVERYDAY = index(_NAMES) | {fold(signal): Meaning(signal, 0) for signal in SIGNALS}

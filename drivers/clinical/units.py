@@ -1,22 +1,30 @@
 """The one unit table: every conversion into a signal's own unit."""
 
+import re
 from functools import lru_cache
 
 from drivers.clinical.signals import SIGNALS
 
 # Each unit, and the other ways that devices and people write it once folded by `_fold`.
 _SPELLINGS = {
-    "/min": ("1/min", "bpm", "rpm", "beat/min", "beats/min", "breaths/min", "{beats}/min", "{breaths}/min"),
-    "%": ("percent",),
+    "/min": ("1/min", "bpm", "rpm", "beat/min", "beats/min", "breaths/min"),
+    "/s": ("1/s", "hz"),
+    "%": ("percent", "/100"),
+    "fraction": ("/",),
     "mmHg": ("mm[hg]", "torr"),
     "kPa": (),
+    "Pa": (),
+    "mbar": ("hpa",),
     "cmH2O": ("cm[h2o]",),
-    "°C": ("c", "cel", "degc", "celsius"),
-    "°F": ("f", "degf", "[degf]", "fahrenheit"),
+    "°C": ("c", "cel", "degc", "celsius", "℃"),
+    "°F": ("f", "degf", "[degf]", "fahrenheit", "℉"),
+    "K": ("kelvin",),
     "mL": ("cc",),
     "L": (),
     "L/min": ("lpm",),
     "mL/min": (),
+    "L/s": (),
+    "m3/s": (),
     "mmol/L": (),
     "mEq/L": (),
     "µmol/L": (),
@@ -28,6 +36,8 @@ _SPELLINGS = {
     "10^9/L": ("10*9/l", "x10^9/l", "10^3/ul", "10*3/ul", "k/ul", "k/mcl", "/nl"),
     "years": ("a", "y", "yr", "year"),
     "kg": (),
+    "g": (),
+    "pH": ("[ph]",),
     "lb": ("lbs", "[lb_av]"),
     "s": ("sec", "seconds"),
     "": ("1", "none", "ratio"),
@@ -35,7 +45,15 @@ _SPELLINGS = {
 
 # (from, to): (scale, offset), for any signal.
 _GENERAL = {
+    ("/s", "/min"): (60.0, 0.0),
+    ("fraction", "%"): (100.0, 0.0),
     ("kPa", "mmHg"): (7.50062, 0.0),
+    ("Pa", "mmHg"): (0.00750062, 0.0),
+    ("mbar", "mmHg"): (0.750062, 0.0),
+    ("K", "°C"): (1.0, -273.15),
+    ("L/s", "L/min"): (60.0, 0.0),
+    ("m3/s", "L/min"): (60_000.0, 0.0),
+    ("g", "kg"): (0.001, 0.0),
     ("cmH2O", "mmHg"): (0.735559, 0.0),
     ("°F", "°C"): (5 / 9, -32 * 5 / 9),
     ("L", "mL"): (1000.0, 0.0),
@@ -60,11 +78,22 @@ _BY_SUBSTANCE = {
     ("bicarbonate", "mEq/L"): 1.0,
     ("lactate", "mEq/L"): 1.0,
     ("urea", "mg/dL BUN"): 1 / 2.801,
+    ("ph", "pH"): 1.0,
 }
 
 
+_ANNOTATION = re.compile(r"\{[^{}]*\}")  # UCUM's remarks, as in "{beats}/min", change nothing.
+
+
 def _fold(text: str) -> str:
-    return text.replace(" ", "").lower().replace("µ", "u").replace("\u03bc", "u").replace("º", "°")
+    return (
+        _ANNOTATION.sub("", text)
+        .replace(" ", "")
+        .lower()
+        .replace("µ", "u")
+        .replace("\u03bc", "u")
+        .replace("º", "°")
+    )
 
 
 _BY_SPELLING = {_fold(unit): unit for _, unit in _BY_SUBSTANCE} | {

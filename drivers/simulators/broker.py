@@ -20,6 +20,7 @@ allow_anonymous true
 persistence false
 set_tcp_nodelay true
 max_queued_messages 100000
+{settings}
 """
 # The watcher ends its own process group when our end of its pipe closes, however we die.
 # The kernel's parent-death signal would be lost when Mosquitto gives up root.
@@ -34,16 +35,16 @@ def find_mosquitto() -> str | None:
 
 
 @contextmanager
-def mosquitto(port: int | None = None) -> Iterator[int]:
-    """Run a broker, on a free port unless one is given, and yield the port."""
+def mosquitto(port: int | None = None, settings: str = "") -> Iterator[int]:
+    """Run a broker and yield its port, a free one unless given. `settings` end its configuration."""
     program = find_mosquitto()
     if program is None:
         raise Refused("Mosquitto is not installed; install it with: sudo apt-get install mosquitto")
-    port = port or _free_port()
+    port = port or free_port()
     with ExitStack() as running:
         with tempfile.TemporaryDirectory(prefix="vigil-broker-") as folder:
             configuration = Path(folder, "mosquitto.conf")
-            configuration.write_text(_CONFIGURATION.format(host=_HOST, port=port))
+            configuration.write_text(_CONFIGURATION.format(host=_HOST, port=port, settings=settings))
             # Leaving the process's context closes the pipe and waits for the broker to end.
             broker = running.enter_context(
                 subprocess.Popen(
@@ -59,7 +60,7 @@ def mosquitto(port: int | None = None) -> Iterator[int]:
         yield port
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind((_HOST, 0))
         return int(probe.getsockname()[1])

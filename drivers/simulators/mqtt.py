@@ -1,4 +1,4 @@
-"""A bridge that publishes flat JSON."""
+"""A bridge that publishes reports to an MQTT broker."""
 
 import asyncio
 import json
@@ -6,61 +6,37 @@ import select
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from drivers.clinical.errors import InputError, Refused
-from drivers.clinical.reading import Reading, Report, Validity
-from drivers.clinical.signals import SIGNALS
+from drivers.clinical.reading import Report
 from drivers.protocols.mqtt.delivery import is_topic_filter
+from drivers.simulators.mqtt_forms import FORMS
 from drivers.simulators.sender import TIMEOUT_S
 from drivers.transports.intake import cause
 
 _LONGEST_KEEPALIVE_S = 65535  # Nothing pings between reports.
 
 
-def encode(report: Report) -> bytes:
-    about = {
-        "timestamp": _iso(report.device_time),
-        "bed": report.bed,
-        "patient_id": report.patient,
-        "device_id": report.device or None,
-    }
-    body = {
-        "simulated": True,
-        **{name: value for name, value in about.items() if value is not None},
-        **{reading.signal: _member(reading, report) for reading in report.readings},
-    }
-    return json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
-
-
-def _member(reading: Reading, report: Report) -> object:
-    """The bare value, or an object when there is more to say."""
-    more = {
-        "unit": reading.signal not in SIGNALS and reading.unit,
-        "time": reading.device_time != report.device_time and _iso(reading.device_time),
-        "validity": reading.validity not in (Validity.VALID, Validity.INVALID) and reading.validity,
-    }
-    said = {name: value for name, value in more.items() if value}
-    return {"value": reading.value, **said} if said else reading.value
-
-
-def _iso(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat()
+def encode(report: Report, form: str = "flat") -> bytes:
+    return json.dumps(FORMS[form](report), separators=(",", ":"), allow_nan=False).encode()
 
 
 class MqttSender:
     """Publishes at QoS 1, never retained, and waits until the broker has each message."""
 
-    def __init__(self, host: str, port: int, topic: str) -> None:
+    def __init__(self, host: str, port: int, topic: str, form: str = "flat") -> None:
+        if form not in FORMS:
+            raise InputError(f"{form!r} is not one of the payload forms {', '.join(FORMS)}")
         if not is_topic_filter(topic) or {"+", "#"} & set(topic):
             raise InputError(f"{topic!r} is not an MQTT topic to publish to")
         self._host = host
         self._port = port
         self._address = f"{host}:{port}"
         self._topic = topic
+        self._form = form
         self._client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
         self._turn = asyncio.Lock()
 
@@ -69,7 +45,7 @@ class MqttSender:
 
     async def send(self, report: Report) -> None:
         async with self._turn:
-            await asyncio.to_thread(self._publish, encode(report))
+            await asyncio.to_thread(self._publish, encode(report, self._form))
 
     async def close(self) -> None:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""A subscription to an MQTT broker.
+"""A subscription to an MQTT broker. It never publishes.
 
 paho runs in a thread of our own, since `loop_start` would open a loopback connection to itself.
 That thread only queues messages, because an exception in a callback would end it.
@@ -13,15 +13,25 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from drivers.clinical.errors import Refused
-from drivers.protocols.mqtt.delivery import Repeats, aged, bed_in_topic, is_topic_filter
-from drivers.protocols.mqtt.flat_json import MAX_PAYLOAD, read_report
+from drivers.clinical.reading import Report
+from drivers.protocols.mqtt.capture import as_line
+from drivers.protocols.mqtt.clocks import Clocks
+from drivers.protocols.mqtt.delivery import Repeats, bed_in_topic, carries_measurements, is_topic_filter
+from drivers.protocols.mqtt.payload import MAX_PAYLOAD, read_payload
 from drivers.protocols.values import Unreadable, identifier
 from drivers.transports.feed import FeedHealth, Sink
-from drivers.transports.intake import RETRY_S, Intake, cancel, cause
+from drivers.transports.intake import RETRY_S, Intake, cancel
+from drivers.transports.mqtt_access import (
+    NotAdmitted,
+    new_client,
+    secure,
+    why_closed,
+    why_failed,
+    why_refused,
+)
 from drivers.transports.settings import FeedSettings
 
 MAX_QUEUED_BYTES = 16 * 1024 * 1024
@@ -84,10 +94,9 @@ class MqttFeed:
         assert settings.connect is not None
         self.name = settings.label
         self.health = FeedHealth(detail="not started")
-        self._host, self._port = settings.connect
-        self._topic = settings.topic
-        self._bed = settings.bed
-        self._map = settings.map
+        self._settings = settings
+        self._address = settings.connect
+        self._clocks = Clocks()
         self._repeats = Repeats()
         self._stopping = threading.Event()
         self._client: Client | None = None
@@ -95,11 +104,14 @@ class MqttFeed:
         self._task: asyncio.Task[None] | None = None
 
     async def start(self, sink: Sink) -> None:
-        if not is_topic_filter(self._topic):
-            raise Refused(f"feed {self.name}: {self._topic!r} is not an MQTT topic filter")
+        settings = self._settings
+        if not is_topic_filter(settings.topic):
+            raise Refused(f"feed {self.name}: {settings.topic!r} is not an MQTT topic filter")
         inbox = _Inbox()
-        intake = Intake(name=self.name, bed=self._bed, health=self.health, sink=sink, site_map=self._map)
-        self.health.detail = f"connecting to {self._host}:{self._port}"
+        intake = Intake(
+            name=self.name, bed=settings.bed, health=self.health, sink=sink, site_map=settings.map
+        )
+        self.health.detail = f"connecting to {self._address}"
         self._stopping.clear()
         self._task = asyncio.create_task(self._consume(inbox, intake))
         self._thread = threading.Thread(target=self._network, args=(inbox,), name=self.name, daemon=True)
@@ -125,33 +137,45 @@ class MqttFeed:
             await asyncio.sleep(0)
 
     def _take(self, message: _Received, intake: Intake) -> None:
-        intake.received(message.payload + b"\n")
+        if not carries_measurements(message.topic):
+            return
+        intake.received(as_line(message.payload))
         if message.retained:
             raise Unreadable("a retained message, which may be old or another patient's")
-        now = intake.now()
-        report = read_report(message.payload, self.name, now)
-        timed = report.device_time is not None
+        now, queued_s = intake.now(), time.monotonic() - message.monotonic_time
+        reports = read_payload(message.payload, self.name, now - queued_s)
+        timed = any(report.device_time is not None for report in reports)
         if self._repeats.is_repeat(
             message.topic, message.payload, timed=timed, redelivered=message.redelivered
         ):
             raise Unreadable("a repeat of an earlier message")
-        if report.bed is None and self._bed is None:
-            report = replace(report, bed=identifier(bed_in_topic(self._topic, message.topic), "bed"))
-        intake.deliver(aged(report, now, time.monotonic() - message.monotonic_time))
+        refusal = None
+        for report in self._clocks.dated(message.topic, reports, now, queued_s):
+            try:
+                intake.deliver(self._placed(report, message.topic))
+            except Refused as error:
+                refusal = error  # One unknown bed must not cost the payload's other beds their values.
+        if refusal is not None:
+            raise refusal
+
+    def _placed(self, report: Report, topic: str) -> Report:
+        if report.bed is not None or self._settings.bed is not None:
+            return report
+        return replace(
+            report, bed=identifier(bed_in_topic(self._settings.topic, topic) or report.device, "bed")
+        )
 
     def _network(self, inbox: _Inbox) -> None:
         """Each attempt has a new client and a clean session, so the broker keeps no backlog for us."""
-        address = f"{self._host}:{self._port}"
         while not self._stopping.is_set():
             client = self._client = self._new_client(inbox)
             try:
-                client.connect(self._host, self._port, keepalive=_KEEPALIVE_S)
+                secure(client, self._settings)
+                client.connect(*self._address, keepalive=_KEEPALIVE_S)
                 client.loop_forever(timeout=_POLL_S)
-                detail = f"the connection to {address} was lost"
-            except _BrokerRefused as refusal:
-                detail = f"{address} refused {refusal}"
+                detail = why_closed(self._settings, was_accepted=self.health.connected)
             except Exception as error:  # noqa: BLE001
-                detail = f"cannot connect to {address}: {cause(error)}"
+                detail = why_failed(self._settings, error)
             if (link := client.socket()) is not None:
                 link.close()
             if not self._stopping.is_set():
@@ -161,15 +185,18 @@ class MqttFeed:
     def _new_client(self, inbox: _Inbox) -> Client:
         def connected(client: Client, _: object, __: ConnectFlags, reason: ReasonCode, ___: object) -> None:
             if reason.is_failure:
-                raise _BrokerRefused(f"the connection: {reason}")
+                raise NotAdmitted(why_refused(self._settings, reason))
             if self._stopping.is_set():
                 client.disconnect()
             else:
-                client.subscribe(self._topic, qos=1)
+                client.subscribe(self._settings.topic, qos=1)
 
         def subscribed(_: Client, __: object, ___: int, reasons: list[ReasonCode], ____: object) -> None:
             if any(reason.is_failure for reason in reasons):
-                raise _BrokerRefused("the subscription")
+                raise NotAdmitted(
+                    f"{self._address} refused the subscription to {self._settings.topic!r}; "
+                    "check topic, and what the broker lets this user read"
+                )
             self.health.connected, self.health.detail = True, ""
 
         def received(_: Client, __: object, message: MQTTMessage) -> None:
@@ -177,10 +204,6 @@ class MqttFeed:
             if payload := bytes(message.payload[: MAX_PAYLOAD + 1]):
                 inbox.put(_Received(message.topic, payload, message.retain, message.dup, time.monotonic()))
 
-        client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        client = new_client(self._settings)
         client.on_connect, client.on_subscribe, client.on_message = connected, subscribed, received
         return client
-
-
-class _BrokerRefused(Exception):
-    """Ends paho's loop from inside a callback."""

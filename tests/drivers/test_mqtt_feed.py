@@ -9,10 +9,13 @@ import pytest
 from paho.mqtt import publish
 
 from drivers.clinical.errors import Refused
+from drivers.protocols.mqtt.capture import decode
 from drivers.simulators.broker import find_mosquitto, mosquitto
 from drivers.simulators.mqtt import MqttSender
+from drivers.simulators.mqtt_forms import FORMS
 from drivers.transports import mqtt
 from drivers.transports.mqtt import MqttFeed
+from drivers.transports.settings import FeedSettings
 from tests.conftest import ROOT, unavailable
 from tests.drivers.feeds import LOOPBACK, essence, every_signal, running, until, values
 
@@ -29,8 +32,8 @@ def port():
         yield port
 
 
-def subscriber(port, bed=None, topic="ward/+/vitals"):
-    return MqttFeed(name="bridge", host=LOOPBACK, port=port, topic=topic, bed=bed)
+def subscriber(port, bed=None, topic="ward/+/vitals", **more):
+    return MqttFeed(FeedSettings(protocol="mqtt", connect=f"{LOOPBACK}:{port}", topic=topic, bed=bed, **more))
 
 
 def send(port, *bodies, retain=False):
@@ -63,6 +66,43 @@ async def test_the_bed_is_the_configured_one_else_the_body_s_else_the_topic_s(po
     assert [each.bed for each in sink.reports] == beds
 
 
+@pytest.mark.parametrize("form", FORMS)
+async def test_each_form_arrives_and_its_capture_decodes(port, form):
+    feed, sender, captured = subscriber(port), MqttSender(LOOPBACK, port, "ward/ICU-1/vitals", form), []
+    feed.health.taps.append(captured.append)
+    async with running(feed) as sink:
+        await until(lambda: feed.health.connected)
+        await sender.open()
+        await sender.send(every_signal())
+        await sender.close()
+        await until(lambda: sink.reports)
+    ((decoded,),) = decode(b"".join(captured), "capture", 0)
+    assert values(sink.reports[0]) == values(decoded) == values(every_signal())
+    assert sink.reports[0].bed == "ICU-1"
+
+
+async def test_the_site_s_map_applies_and_settings_and_unknown_beds_are_passed_over(port):
+    feed = subscriber(port, topic="#", map={"Pump.Q": {"signal": "cpb_flow", "unit": "mL/min"}})
+    async with running(feed) as sink:
+        await until(lambda: feed.health.connected)
+        publish.single("or/MedibusXDeviceSettings", '{"rr": 12}', 1, hostname=LOOPBACK, port=port)
+        send(port, [{"bed": "nowhere", "hr": 60}, {"device": "OR-2", "pump": {"q": 4500}}])
+        await until(lambda: sink.reports)
+    assert [(each.bed, values(each)) for each in sink.reports] == [("OR-2", {"cpb_flow": 4.5})]
+
+
+async def test_a_publisher_years_slow_becomes_current_and_shows_as_drift(port, monkeypatch):
+    monkeypatch.setattr("drivers.protocols.mqtt.clocks.STEADY_FOR_S", 0)
+    feed, slow = subscriber(port), 3e8
+    async with running(feed) as sink:
+        await until(lambda: feed.health.connected)
+        for count in range(1, 7):
+            send(port, {"hr": 30, "time": time.time() - slow})
+            await until(lambda count=count: len(sink.reports) == count)
+    first, *_, last = (each.device_time - each.readings[0].device_time for each in sink.reports)
+    assert (first, last, -feed.health.clock_drift_s) == (pytest.approx(slow), 0, pytest.approx(slow))
+
+
 async def test_retained_repeated_and_bad_messages_are_not_delivered(port):
     send(port, {"hr": 1}, retain=True)
     feed, timed = subscriber(port), {"hr": 2, "timestamp": time.time() - 600}
@@ -73,7 +113,7 @@ async def test_retained_repeated_and_bad_messages_are_not_delivered(port):
             timed,
             timed,
             b"\xff",
-            b"x" * 100_000,
+            b"x" * 300_000,
             b"",
             {"hr": 0, "bed": "nowhere"},
             {"hr": 0, "bed": "broken"},
@@ -109,7 +149,7 @@ async def test_it_subscribes_again_after_the_broker_restarts():
                 await until(lambda count=count: len(sink.reports) == count)
 
 
-@pytest.mark.parametrize("topic", ["", "a/#/b", "a+"])
+@pytest.mark.parametrize("topic", ["a/#/b", "a+"])
 async def test_a_bad_topic_is_refused(port, topic):
     with pytest.raises(Refused, match="not an MQTT topic filter"):
         async with running(subscriber(port, topic=topic)):

@@ -1,11 +1,6 @@
 """What a broker's way of delivering means for a report: whose it is, and whether it is news."""
 
-from dataclasses import replace
-
-from drivers.clinical.reading import Report
-
-LATE_S = 5.0
-"""Up to this, a delay is taken for the ordinary difference between two clocks."""
+from drivers.protocols.mqtt.names import NAMES
 
 _REMEMBERED = 4096
 
@@ -22,20 +17,8 @@ def bed_in_topic(topic_filter: str, topic: str) -> str:
     return next((level for pattern, level in levels if pattern == "+"), "")
 
 
-def aged(report: Report, now: float, queued_s: float) -> Report:
-    """Make a late report's readings look as old as they are, by moving the report's own time to now.
-
-    A payload with no time is as old as its wait in our queue. A simulator's clock is not ours, so it is left.
-    """
-    if report.simulated:
-        return report
-    if report.device_time is not None:
-        return replace(report, device_time=now) if now - report.device_time > LATE_S else report
-    received = now - queued_s
-    if queued_s <= LATE_S and all(reading.device_time is None for reading in report.readings):
-        return report
-    readings = (r._replace(device_time=received) if r.device_time is None else r for r in report.readings)
-    return replace(report, device_time=now, readings=tuple(readings))
+def carries_measurements(topic: str) -> bool:
+    return topic.rpartition("/")[2] not in NAMES["not_measured"]
 
 
 class Repeats:
