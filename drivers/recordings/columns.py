@@ -47,14 +47,16 @@ class Layout:
     headers: Sequence[str]
     time: int
     tick_s: float | None
-    date: int | None
-    case: int | None
     signals: Sequence[SignalColumn]
+    date: int | None = None
+    case: int | None = None
+    phase: int | None = None
+    bis_quality: int | None = None
 
     @property
     def used(self) -> list[int]:
-        places = (self.time, self.date, self.case, *(column.place for column in self.signals))
-        return [place for place in places if place is not None]
+        places = (self.time, self.date, self.case, self.phase, self.bis_quality)
+        return [place for place in places if place is not None] + [column.place for column in self.signals]
 
     @property
     def unknown(self) -> list[str]:
@@ -69,9 +71,9 @@ class Layout:
 
 def header_likeness(cells: Sequence[str]) -> int:
     """0 if these cells name no time column, 1 if they name one, and 2 if they name a signal too."""
-    if not any(_role(cell)[0] not in ("", "case") for cell in cells[:MAX_COLUMNS]):
+    if not any(_role(cell)[0] in ("count", "time", "date") for cell in cells[:MAX_COLUMNS]):
         return 0
-    return 1 + any(_signal(place, cell) for place, cell in enumerate(cells[:MAX_COLUMNS]))
+    return 1 + any(signal_column(place, cell) for place, cell in enumerate(cells[:MAX_COLUMNS]))
 
 
 def read_layout(cells: Sequence[str], where: str) -> Layout:
@@ -84,7 +86,7 @@ def read_layout(cells: Sequence[str], where: str) -> Layout:
     time = roles.get("count") or roles.get("time") or roles.get("date")
     if time is None:
         raise InputError(f"{where}: no column is called t_s or time")
-    signals = sorted(filter(None, (_signal(place, header) for place, header in enumerate(headers))))
+    signals = sorted(filter(None, (signal_column(place, header) for place, header in enumerate(headers))))
     if not signals:
         raise InputError(f"{where}: no column is a signal that Vigil knows, such as hr or art_mean")
     _check(signals, headers, where)
@@ -94,8 +96,15 @@ def read_layout(cells: Sequence[str], where: str) -> Layout:
         tick_s=time[1],
         date=roles["date"][0] if "date" in roles and time == roles.get("time") else None,
         case=roles["case"][0] if "case" in roles else None,
+        phase=roles["phase"][0] if "phase" in roles else None,
+        bis_quality=bis_quality(headers),
         signals=signals,
     )
+
+
+def bis_quality(headers: Sequence[str]) -> int | None:
+    """The place of the BIS monitor's signal quality index."""
+    return next((place for place, header in enumerate(headers) if _role(header)[0] == "bis_quality"), None)
 
 
 def _check(signals: list[SignalColumn], headers: list[str], where: str) -> None:
@@ -125,7 +134,7 @@ def _role(header: str) -> tuple[str, int, str]:
     return role, rank, ""
 
 
-def _signal(place: int, header: str) -> SignalColumn | None:
+def signal_column(place: int, header: str) -> SignalColumn | None:
     header = header.strip()[:_MAX_HEADER]
     if named := _named(header):
         return SignalColumn(named[1], place, named[0], "")

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from drivers.recordings.sheet import Sheet
 MAX_BYTES = 64 * 1024 * 1024
 
 _DELIMITERS = ",;\t|"
+_DIGIT = re.compile(r"[0-9]")
 _TITLE_LINES = 50
 _TITLE_CHARACTERS = 256 * 1024
 # UTF-32 first, since its little-endian mark begins with UTF-16's.
@@ -35,9 +37,11 @@ def read_delimited(path: Path, data: bytes) -> Sheet:
     layout = read_layout(header, f"{path}, line {line}")
     cells: dict[int, list[str]] = {place: [] for place in layout.used}
     lines = []
-    for line, row in rows:
+    for line, row in ((line, row) for line, joined in rows for row in _run_together(joined, header, layout)):
         if row == header or _is_remark(row, layout):
             continue
+        if row[layout.time : layout.time + 1] == [header[layout.time]]:
+            raise InputError(f"{path}, line {line}: the columns change here; split the file at this line")
         if any(row[len(header) :]):
             raise InputError(f"{path}, line {line}: {len(row)} cells under a header of {len(header)}")
         row += [""] * (len(header) - len(row))
@@ -45,6 +49,27 @@ def read_delimited(path: Path, data: bytes) -> Sheet:
         for place, column in cells.items():
             column.append(row[place])
     return Sheet(path=path, layout=layout, cells=dict(cells), lines=lines, delimiter=delimiter)
+
+
+def _run_together(row: list[str], header: list[str], layout: Layout) -> list[list[str]]:
+    """The rows of a line. VSCapture leaves out line ends, so a row's last cell runs into the next's time."""
+    step = len(header) - 1  # At least 1: a header names a time and a signal.
+    if len(row) <= len(header) or (len(row) - 1) % step or layout.time != 0 or layout.tick_s is not None:
+        return [row]
+    rows, first, shape = [], row[0], ""
+    for end in range(step, len(row) - 1, step):
+        rows.append([first, *row[end - step + 1 : end]])
+        shape = shape if first == header[0] else _shape(first)
+        joint = row[end]
+        first = header[0] if joint.endswith(header[0]) else joint[-len(shape) :]
+        if first != header[0] and not (":" in shape and _shape(first) == shape):
+            return [row]
+        rows[-1].append(joint.removesuffix(first))
+    return [*rows, [first, *row[-step:]]]
+
+
+def _shape(stamp: str) -> str:
+    return _DIGIT.sub("0", stamp)
 
 
 def _is_remark(row: list[str], layout: Layout) -> bool:
@@ -69,7 +94,7 @@ def _decode(path: Path, data: bytes) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{path}, line {line}: a NUL character; this is not a CSV, TSV or Parquet table")
-    return text.removesuffix("\x1a")
+    return text.removesuffix("\x1a").replace("\ufeff", "")  # Joined files keep each one's mark.
 
 
 def _find_header(path: Path, text: str) -> tuple[str, int]:

@@ -13,7 +13,7 @@ _MAX_STAY_DIGITS = 18
 
 
 def open_recording(path: Path, case: str | None = None) -> Recording:
-    """A table, or one stay from an eICU folder. With `case`, the recording holds that case alone."""
+    """A table, a .vital file, or one stay from an eICU folder. With `case`, it holds that case alone."""
     if path.is_dir():
         if case is None or not (case.isascii() and case.isdigit() and len(case) <= _MAX_STAY_DIGITS):
             raise InputError(f"{path}: a folder is read as eICU tables, and needs a stay's number in --case")

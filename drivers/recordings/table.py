@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from drivers.clinical.errors import InputError
+from drivers.clinical.phase import Phase
 from drivers.clinical.reading import Reading, make_reading
 from drivers.clinical.signals import SIGNALS
+from drivers.clinical.spellings import fold
 from drivers.recordings.case import Case, Moment, Recording
 from drivers.recordings.columns import SignalColumn
 from drivers.recordings.delimited import MAX_BYTES, read_delimited
@@ -18,15 +20,18 @@ from drivers.recordings.numbers import NumberReader
 from drivers.recordings.parquet import read_parquet
 from drivers.recordings.sheet import Numbers, Sheet, is_empty
 from drivers.recordings.times import Rows, read_times
+from drivers.recordings.vital import is_vital, read_vital
 
 SOURCE = "recording"
+PHASE = "phase"
+"""The signal of a reading whose value is a `Phase`."""
 
 _MAX_WORD = 256
 _BLOCK_ROWS = 4096
+_PHASES = {fold(phase): phase.value for phase in Phase}
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a spreadsheet or archive; save the table as CSV",
     b"\xd0\xcf\x11\xe0": "a spreadsheet; save the table as CSV",
-    b"\x1f\x8b": "compressed; unpack it first",
 }
 
 
@@ -50,6 +55,11 @@ def read_recording(path: Path) -> Recording:
     rows_by_case = _rows_by_case(sheet)
     times = read_times(sheet, numbers, list(rows_by_case.values()))
     tracks = [_track(sheet, numbers, column) for column in layout.signals]
+    if layout.bis_quality is not None:
+        quality = numbers.read(layout.bis_quality)
+        tracks = [_without_unmeasured(track, quality) if track.signal == "bis" else track for track in tracks]
+    if layout.phase is not None:
+        tracks.append(_phases(sheet, layout.phase))
     return Recording(
         cases=[Case(name, _Moments(rows, times, tracks)) for name, rows in rows_by_case.items()],
         unknown_columns=layout.unknown,
@@ -58,17 +68,19 @@ def read_recording(path: Path) -> Recording:
 
 
 def _read_sheet(path: Path) -> Sheet:
-    if path.suffix.lower() == ".vital":
-        raise InputError(f"{path}: .vital files cannot be read yet; export the tracks as CSV")
     try:
         with path.open("rb") as file:
-            start = file.read(4)
-            if start == b"PAR1":
+            start = file.peek(8)[:8]
+            if is_vital(start):
+                return read_vital(path, file)
+            if path.suffix.lower() == ".vital":
+                raise InputError(f"{path}: not a Vital Recorder file")
+            if start.startswith(b"PAR1"):
                 return read_parquet(path)
             for mark, cause in _OTHER_FORMATS.items():
                 if start.startswith(mark):
                     raise InputError(f"{path}: the file is {cause}")
-            return read_delimited(path, start + file.read(MAX_BYTES))
+            return read_delimited(path, file.read(MAX_BYTES + 1))
     except OSError as error:
         raise InputError(f"{path}: {os.strerror(error.errno or 0)}") from None
 
@@ -108,6 +120,22 @@ def _track(sheet: Sheet, numbers: NumberReader, column: SignalColumn) -> _Track:
     return _Track(column.signal, "", header, np.array([places.get(cell, np.nan) for cell in cells]), words)
 
 
+def _without_unmeasured(bis: _Track, quality: Numbers) -> _Track:
+    """With no sensor or no module, BIS is recorded as 0 and so is its quality. Infinity reads as invalid."""
+    return bis._replace(values=np.where((bis.values == 0) & (quality == 0), np.inf, bis.values))
+
+
+def _phases(sheet: Sheet, place: int) -> _Track:
+    cells = [str(cell) for cell in sheet.cells[place]]
+    words = list(_PHASES.values())
+    places = {}
+    for cell in dict.fromkeys(cells):
+        if not is_empty(cell) and fold(cell) not in _PHASES:
+            raise sheet.fault(place, cells.index(cell), f"is not a phase; use one of {', '.join(words)}")
+        places[cell] = np.nan if is_empty(cell) else words.index(_PHASES[fold(cell)])
+    return _Track(PHASE, "", sheet.layout.headers[place], np.array([places[cell] for cell in cells]), words)
+
+
 @dataclass(frozen=True, slots=True)
 class _Moments:
     """One case's moments, made as needed. Rows with one time are one moment, and the later row wins."""
@@ -142,7 +170,7 @@ class _Moments:
         for track in self.tracks:
             if track.signal not in best and not np.isnan(track.values[self.rows]).all():
                 best[track.signal] = track
-        tracks = [best[signal] for signal in SIGNALS if signal in best]
+        tracks = [best[signal] for signal in (PHASE, *SIGNALS) if signal in best]
         ordered = self.rows[np.argsort(self.times[self.rows], kind="stable")]
         for start in range(0, len(ordered) if tracks else 0, _BLOCK_ROWS):
             rows = ordered[start : start + _BLOCK_ROWS]

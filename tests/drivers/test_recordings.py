@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -53,6 +54,11 @@ def moments(path):
         't_s,hr,temp\n0,60,36.5\n"1,200",-,37\n',
         "Theatre 4, export\nTime,12:00\n\n" + CLEAN + "Exported by the ward clerk\n",
         CLEAN + CLEAN,
+        CLEAN.encode("utf-8-sig") * 2,
+        "VITAL SIGNS\n" + CLEAN,
+        "Time,ECG_HR,T1_Temp\n7/3/2021 10:00:00,60,36.57/3/2021 10:20:00,-,37Time,ECG_HR,T1_Temp\n",
+        "Time,RelativeTime,NOM_ECG_CARD_BEAT_RATE,NOM_TEMP\n22-04-2021 11:00:00.5,1,60,36.5\n"
+        "22-04-2021 11:20:00.5,2,-,37",
         "Heart Rate (bpm),temp_f,Time [min]\n,98.6,20\n60 bpm,97.7,0\n",
         "t_ms,HR,Temperature\n0,60,36.5\n1200000,,37\n",
         {"t_s": [0, 1200], "hr": [60, None], "temp": pa.array([36.5, 37], pa.float32())},
@@ -114,6 +120,28 @@ def test_t_s_is_kept_and_bad_values_are_invalid_readings(save):
     ]
 
 
+def test_a_phase_is_a_reading_in_any_spelling(save):
+    path = save("t_s,hr,Phase\n0,60,Pre Bypass\n1,61,\n2,,CROSS_CLAMP\n3,,circulatory-arrest\n")
+    assert moments(path) == [
+        (0, {"phase": "pre-bypass", "hr": 60}),
+        (1, {"hr": 61}),
+        (2, {"phase": "cross-clamp"}),
+        (3, {"phase": "circulatory-arrest"}),
+    ]
+
+
+def test_a_bis_of_zero_counts_only_with_a_signal(save):
+    assert moments(save("t_s,BIS/BIS,BIS/SQI\n0,0,0\n1,0,90\n")) == [(0, {"bis": None}), (1, {"bis": 0})]
+
+
+def test_vscapture_s_own_export(data):
+    path = data / "feeds/ge-datex-s5/level9-no-ext2.vscapture.csv"
+    read = moments(path)
+    assert len(read) == len(set(re.findall(r"\d\d:\d\d:\d\d", path.read_text())))
+    assert read[0] == (0, {"hr": 78, "rr": 0, "etco2": 0, "bis": None, "mac": 0, "fio2": 24.43})
+    assert read[-1][0] == 2 * 3600 + 57 * 60
+
+
 def test_the_bedside_monitor_wins_and_sources_never_interleave(save):
     recording = read_recording(
         save("case,t_s,EV1000/ART_MBP,Solar8000/ART_MBP,note\n1,0,70,,a\n1,1,71,60,\n2,0,72,,\n")
@@ -142,7 +170,7 @@ def test_the_bedside_monitor_wins_and_sources_never_interleave(save):
             "t_s;urine_output\n0;1,200\n",
             "line 2, column 'urine_output': '1,200' could have decimals or thousands",
         ),
-        ("t_s,temp [K]\n0,310\n", "line 1, column 'temp [K]': cannot convert 'K' to °C"),
+        ("t_s,temp [kg]\n0,310\n", "line 1, column 'temp [kg]': cannot convert 'kg' to °C"),
         ("t_s,hr,HR\n0,1,2\n", "columns 2 and 3 are both 'HR'"),
         ("case,t_s,hr\n1,0,60\n,1,60\n", "line 3, column 'case'"),
         (
@@ -154,6 +182,9 @@ def test_the_bedside_monitor_wins_and_sources_never_interleave(save):
         ("time,hr\n45352.5,1\n", "spreadsheet's day number"),
         ({"t_s": [0, 1], "hr": ["60", "x"]}, "row 2, column 'hr'"),
         ({"t_s": [0], "hr": [[60]]}, "column 'hr'"),
+        ("t_s,hr,phase\n0,60,lunch\n", "line 2, column 'phase': 'lunch' is not a phase; use one of"),
+        ("time,hr,rr\n10:00,60,9\ntime,rr,hr\n", "line 3: the columns change here"),
+        ("time,hr\n10:00:00,60,5\n", "line 2: 3 cells under a header of 2"),
         (b"PAR1 and then nothing", "damaged or cut short"),
         (b"PK\x03\x04", "save the table as CSV"),
     ],
@@ -172,7 +203,6 @@ def test_files_that_are_not_read(tmp_path):
         file.truncate(MAX_BYTES + 1)
     for name, message in (
         ("huge.csv", "64 MiB"),
-        ("a.vital", "export the tracks"),
         ("no.csv", "No such"),
         ("", "--case"),
     ):
