@@ -93,6 +93,6 @@ async def _try_feeds(options: Options, config: Config, progress: Callable[[str],
         if feeds:
             progress(f"No daemon is running. Listening for {options.seconds:g} s; nothing is monitored.")
         tap = taken.add if taken else None
-        results = await asyncio.gather(*(probe(feed, config.beds, options.seconds, tap) for feed in feeds))
+        results = await asyncio.gather(*(probe(feed, config, options.seconds, tap) for feed in feeds))
     checks = [check_feed(view, feed, heard) for feed, (view, heard) in zip(feeds, results, strict=True)]
     return {"feeds": checks} | ({"capture": [taken.check(feeds[0].protocol)]} if taken else {})

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from appliance.api.messages import FeedView
-from appliance.config.model import Bed
+from appliance.config.model import Config
 from drivers.clinical.errors import Refused
 from drivers.clinical.reading import Report
 from drivers.clinical.record import Notice
@@ -32,9 +32,9 @@ class Heard:
 
 
 class _Sink:
-    def __init__(self, beds: Sequence[Bed], health: FeedHealth) -> None:
+    def __init__(self, config: Config, health: FeedHealth) -> None:
         self.heard = Heard()
-        self._beds = {name.casefold(): bed.name for bed in beds for name in (bed.name, *bed.aliases)}
+        self._config = config
         self._health = health
         self._other_rejection = ""
         self._last_notice: float | None = None
@@ -45,11 +45,11 @@ class _Sink:
         return time.time()
 
     def deliver(self, report: Report) -> Awaitable[None]:
-        """Unlike the core it refuses no bed, so that the rest of a gateway's message is heard too."""
+        """Unlike the core it refuses no bed, so that frames are judged apart from their routing."""
         heard, names = self.heard, [name.strip() for name in (*report.bed_names, report.bed) if name]
-        if bed := next(filter(None, (self._beds.get(name.casefold()) for name in names)), None):
+        if bed := self._config.bed_named(*names):
             valid = {r.signal for r in report.readings if r.signal in SIGNALS and r.value is not None}
-            heard.beds[bed] = sorted(valid.union(heard.beds.get(bed, ())))
+            heard.beds[bed.name] = sorted(valid.union(heard.beds.get(bed.name, ())))
         elif (name := next(iter(names), NO_BED)) not in heard.unknown_beds:
             heard.unknown_beds = [*heard.unknown_beds, name][:MOST_NAMES]
         for reading in report.readings:
@@ -87,10 +87,10 @@ class _Sink:
 
 
 async def probe(
-    settings: FeedSettings, beds: Sequence[Bed], seconds: float, tap: Callable[[bytes], None] | None
+    settings: FeedSettings, config: Config, seconds: float, tap: Callable[[bytes], None] | None
 ) -> tuple[FeedView, Heard]:
     feed = make_feed(settings)
-    sink = _Sink(beds, feed.health)
+    sink = _Sink(config, feed.health)
     if tap is not None:
         feed.health.taps.append(tap)
     try:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from appliance.api.messages import FeedView
-from appliance.config.model import Bed
+from appliance.config.load import build_config
 from drivers.clinical.reading import Report, make_reading
 from drivers.protocols.hl7 import mllp
 from drivers.simulators.broker import find_mosquitto, mosquitto
@@ -22,6 +22,7 @@ from ops.maintenance.probe import probe
 from tests.conftest import unavailable
 from tests.end_to_end.site import Site, free_port, lines, vigil
 
+UNIT = build_config({"beds": [{"name": "ICU-1", "setting": "icu", "aliases": ["7"]}]})
 ADMISSION = b"MSH|^~\\&|PAS||||20260101120000||ADT^A01|7|P|2.5\rPID|||P1\rPV1||I|^^ICU-1\r"
 
 
@@ -56,7 +57,7 @@ async def examined(**keys):
     """The check, listening for longer on a machine too slow to have got anywhere."""
     settings = FeedSettings(**keys)
     for seconds in (0.7, 3, 10):
-        view, heard = await probe(settings, [Bed(name="ICU-1", setting="icu", aliases=["7"])], seconds, None)
+        view, heard = await probe(settings, UNIT, seconds, None)
         if not view.detail.startswith(("opening", "connecting")):
             break
     return check_feed(view, settings, heard)
@@ -81,7 +82,7 @@ async def test_it_says_what_was_heard_and_what_could_be_mapped():
 
 @pytest.mark.parametrize(
     ("data", "symptom"),
-    [(vitals("HDU-9"), "unknown_bed"), (mllp.frame(b"hello"), "no_good_frame"), (b"", "silence")],
+    [(vitals("HDU-9"), "unknown_bed"), (b"hello", "no_good_frame"), (b"", "silence")],
     ids=["stray", "noise", "nothing"],
 )
 async def test_a_connected_feed_that_gives_no_readings_is_unhealthy(data, symptom):
@@ -112,7 +113,7 @@ async def test_serial_faults_are_told_apart(tmp_path):
     (tmp_path / "file").touch()
     ports = [tmp_path / "gone", tmp_path / "file", os.ttyname(ends[1]), os.ttyname(ends[3])]
     settings = [{"protocol": "ge-s5", "port": str(port), "bed": "ICU-1"} for port in ports]
-    holder = asyncio.create_task(probe(FeedSettings(**settings[2]), [], 60, None))
+    holder = asyncio.create_task(probe(FeedSettings(**settings[2]), UNIT, 60, None))
     try:
         await asyncio.to_thread(os.read, ends[0], 1)  # Its request shows that it has the port.
         checks = await asyncio.gather(*(examined(**keys) for keys in settings))
