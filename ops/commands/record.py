@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -46,8 +47,7 @@ def show(
         return
     for line in (line for each in records for line in _lines(each)):
         say(line)
-    if unused:
-        note(f"Not used: {', '.join(f'{count} {kind}' for kind, count in unused.most_common())}")
+    _note_unused(unused)
 
 
 @record.command("import")
@@ -55,7 +55,8 @@ def file_record(
     path: PathArgument, patient: PatientOption = None, state: StateOption = None, as_json: JsonOption = False
 ) -> None:
     """Add a patient's record to their stay in the running daemon."""
-    chosen, *others = records = _choose(path, open_records(path, time.time()).patients, patient)
+    everyone, unused = open_records(path, time.time())
+    chosen, *others = records = _choose(path, everyone, patient)
     if others and patient is None:
         raise InputError(f"{path}: choose one patient with --patient; {_describe(records)}")
     if others:
@@ -63,10 +64,16 @@ def file_record(
     bed = asyncio.run(_send(StateDir.locate(state), chosen))
     counts = {field: len(getattr(chosen, field)) for field in FIELDS}
     if as_json:
-        emit({"patient": chosen.patient, "bed": bed, **counts})
+        emit({"patient": chosen.patient, "bed": bed, **counts, "unused": unused})
     else:
         filed = ", ".join(f"{field} {count}" for field, count in counts.items() if count)
         say(f"Filed for {chosen.patient} in {bed}: {filed or 'personal details only'}.")
+        _note_unused(unused)
+
+
+def _note_unused(unused: Counter[str]) -> None:
+    if unused:
+        note(f"Not used: {', '.join(f'{count} {kind}' for kind, count in unused.most_common())}")
 
 
 def _choose(path: Path, records: list[PatientRecord], patient: str | None) -> list[PatientRecord]:

@@ -167,11 +167,16 @@ def test_a_server_s_row_number_is_not_taken_for_a_hospital_number(read):
         ("", "no FHIR resource here is about a patient"),
         (LINES + '\n{"resourceType": oops}', f"line {len(RESOURCES) + 1}: not valid JSON"),
         ('\n{"hr": 60}', "line 2: not a FHIR resource"),
+        (LINES.replace("1950-02-03", "03/02/1950"), "patient 4711: birthDate is not like"),
+        (
+            about("Condition", id="c1", onsetDateTime="03/02/2019"),
+            "Condition/c1: .* time is not like",
+        ),
         ("[" * 100_000, "nested too deeply"),
         (bundle(bundle(bundle(bundle(bundle())))), "nested more than 4 deep"),
         (gzip.compress(LINES.encode())[:-20], "damaged or cut short"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_fault_names_its_place(read, content, message):
     with pytest.raises(InputError, match=f"record.json.*{message}"):

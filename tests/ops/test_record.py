@@ -2,9 +2,13 @@ import json
 
 import pytest
 
+from drivers.simulators.broker import find_mosquitto, mosquitto
 from ops.commands.main import run
+from tests.conftest import unavailable
 from tests.drivers.test_fhir_records import RESOURCES, about, patient
-from tests.end_to_end.site import Site
+from tests.drivers.test_mqtt_decoding import observation
+from tests.drivers.test_mqtt_feed import send
+from tests.end_to_end.site import Site, eventually
 
 
 @pytest.fixture
@@ -49,10 +53,13 @@ def test_import_refuses_in_one_line(source, tmp_path, capsys, arguments, status,
 
 
 def test_import_reaches_the_patient_s_stay_and_no_other(source, tmp_path):
-    recording = tmp_path / "vitals.csv"
-    recording.write_text("t_s,hr\n0,60\n")
-    with Site(tmp_path).serving() as site:
-        site.simulate(recording, "ICU-1", "--patient", "4711")
+    if find_mosquitto() is None:
+        unavailable("Mosquitto is not installed")
+    feed = '[[feeds]]\nprotocol = "mqtt"\nconnect = "127.0.0.1:{}"\nbed = "ICU-1"\n'
+    with mosquitto() as port, Site(tmp_path, more=feed.format(port)).serving() as site:
+        eventually(lambda: site.status()["feeds"][-1]["connected"])
+        send(port, observation("8867-4", 60, None))
+        eventually(lambda: site.bed("ICU-1")["patient"] == "p1")
         filed = json.loads(site.run("record", "import", source, "--patient", "4711", "--json").stdout)
         assert (filed["bed"], filed["conditions"]) == ("ICU-1", 301)
         assert site.bed("ICU-1")["signals"]["age"]["value"] >= 75

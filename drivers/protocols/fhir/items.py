@@ -11,8 +11,8 @@ from drivers.clinical.record import MAX_TEXT, Allergy, Item, Medication, Result
 from drivers.clinical.units import conversion
 from drivers.protocols.fhir import observation
 from drivers.protocols.fhir.references import Entry, Index
-from drivers.protocols.fhir.terms import PARTS, TERMS, stamp
-from drivers.protocols.fhir.tree import Node, instant, nodes, text, texts, wording
+from drivers.protocols.fhir.terms import PARTS, TERMS, time_of
+from drivers.protocols.fhir.tree import Node, nodes, text, texts, wording
 from drivers.protocols.values import choose, number
 
 SOURCE = "fhir"
@@ -30,7 +30,7 @@ def items(entry: Entry, index: Index, now: float) -> Sequence[Item | Result]:
         return _results(entry, now)
     if {text(resource, "status"), text(resource, "intent")} & set(TERMS["not_ordered"]):
         return []
-    common: dict[str, Any] = {"id": _id(entry), "status": _status(resource), "time": instant(stamp(resource))}
+    common: dict[str, Any] = {"id": _id(entry), "status": _status(resource), "time": time_of(resource)}
     if part in ("prescriptions", "administrations"):
         return [Medication(**common, **_medicine(entry, index), **_dosage(resource))]
     code = text(resource, "code.coding.code", "reaction.substance.coding.code")
@@ -51,8 +51,10 @@ def items(entry: Entry, index: Index, now: float) -> Sequence[Item | Result]:
 
 def _id(entry: Entry) -> str:
     """The same each time the resource is read, so that a second import updates the first."""
-    own = text(entry.resource, "id")[:128]
-    return f"{entry.kind}/{own or hashlib.sha256(json.dumps(entry.resource).encode()).hexdigest()[:32]}"
+    if own := text(entry.resource, "id"):
+        return f"{entry.kind}/{own[:128]}"
+    content = json.dumps(entry.resource, sort_keys=True).encode()
+    return f"{entry.kind}/{hashlib.sha256(content).hexdigest()[:32]}"
 
 
 def _status(resource: Node) -> str:
@@ -112,7 +114,7 @@ def _dosage(resource: Node) -> dict[str, Any]:
 def _results(entry: Entry, now: float) -> list[Result]:
     results = []
     status: Any = observation.status(entry.resource)
-    if status != "withdrawn" and instant(stamp(entry.resource)) is None:
+    if status != "withdrawn" and time_of(entry.resource) is None:
         return []  # With no date it would pass for today's.
     own_id = _id(entry)
     for candidate, comparator in observation.measurements(entry.resource):

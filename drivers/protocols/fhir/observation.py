@@ -5,8 +5,8 @@ from typing import NamedTuple
 from drivers.clinical.reading import Validity
 from drivers.clinical.signals import SIGNALS
 from drivers.clinical.spellings import Meaning
-from drivers.protocols.fhir.terms import TERMS, stamp
-from drivers.protocols.fhir.tree import Node, find, instant, nodes, text, texts, wording
+from drivers.protocols.fhir.terms import TERMS, time_of
+from drivers.protocols.fhir.tree import Node, find, nodes, text, texts, wording
 from drivers.protocols.hl7 import codes
 from drivers.protocols.values import Candidate, number
 
@@ -32,7 +32,7 @@ def is_simulated(resource: Node) -> bool:
 
 def measurements(observation: Node) -> list[Measurement]:
     """Its own value, or a panel's components. Those beside a value, and status bits, measure nothing."""
-    time = instant(stamp(observation))
+    time = time_of(observation)
     components = [] if _has_value(observation) else nodes(observation, "component")
     validity = _validity(observation, Validity.VALID)
     parts = [part for part in components if "valueBoolean" not in part] if components else [observation]

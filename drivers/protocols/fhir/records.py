@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -12,9 +13,12 @@ from drivers.protocols.fhir.items import items
 from drivers.protocols.fhir.references import Entry, Index, Person
 from drivers.protocols.fhir.terms import PARTS
 from drivers.protocols.fhir.tree import Node, nodes, text, texts
+from drivers.protocols.values import Unreadable
 
 FIELDS = tuple(dict.fromkeys(PARTS.values()))
 """The fields of a record that hold items."""
+
+_YEAR_OR_MONTH = re.compile(r"(?:[0-9]{4}(?:-[0-9]{2})?)?")
 
 
 class Records(NamedTuple):
@@ -31,10 +35,14 @@ def read_records(entries: Sequence[Entry], now: float) -> Records:
     held: dict[tuple[tuple[str, ...], str], dict[str, Item | Result]] = defaultdict(dict)
     unused: Counter[str] = Counter()
     for entry in entries:
-        person = index.patient_of(entry) if entry.kind in ("Patient", *PARTS) else None
+        try:
+            person = index.patient_of(entry) if entry.kind in ("Patient", *PARTS) else None
+            found = items(entry, index, now) if person and entry.kind in PARTS else ()
+        except Unreadable as error:
+            raise Unreadable(f"{entry.kind}/{text(entry.resource, 'id') or '(no id)'}: {error}") from None
         if person is not None:
             people.setdefault(person.key, person)
-        if person is not None and entry.kind in PARTS and (found := items(entry, index, now)):
+        if person is not None and found:
             held[person.key, PARTS[entry.kind]].update((item.id, item) for item in found)
         elif entry.kind != "Medication" and not (person and entry.kind == "Patient"):
             unused[entry.kind] += 1
@@ -84,7 +92,7 @@ def _record(person: Person, held: dict[str, Any]) -> PatientRecord:
         patient=person.ids[0],
         other_ids=person.ids[1:],
         name=_name(person.resource),
-        birth_date=_birth_date(text(person.resource, "birthDate")),
+        birth_date=_birth_date(person),
         sex=text(person.resource, "gender"),
         **held,
     )
@@ -96,9 +104,12 @@ def _name(patient: Node) -> str:
     return (" ".join(texts(name, "given") + texts(name, "family")) or text(name, "text"))[:MAX_TEXT]
 
 
-def _birth_date(written: str) -> date | None:
+def _birth_date(person: Person) -> date | None:
     """Only a whole date: a year alone would give a wrong age."""
+    written = text(person.resource, "birthDate")
+    if _YEAR_OR_MONTH.fullmatch(written):
+        return None
     try:
         return date.fromisoformat(written[:10])
     except ValueError:
-        return None
+        raise Unreadable(f"patient {person.ids[0]}: birthDate is not like 1950-03-25") from None

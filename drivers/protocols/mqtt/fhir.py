@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from drivers.clinical.reading import Report, Validity
 from drivers.protocols.fhir import observation
 from drivers.protocols.fhir.references import Entry, Index
-from drivers.protocols.fhir.terms import stamp
-from drivers.protocols.fhir.tree import Node, instant, resources, text
+from drivers.protocols.fhir.tree import Node, resources, text
 from drivers.protocols.mqtt.assembly import Origin, by_time
 from drivers.protocols.values import Candidate, Unreadable, identifier
 
@@ -25,8 +24,6 @@ def _values(entries: list[Entry]) -> Iterator[tuple[Origin, Candidate]]:
         resource = entry.resource
         if entry.kind != "Observation" or observation.status(resource) in ("withdrawn", "pending"):
             continue
-        if (written := stamp(resource)) and instant(written) is None:
-            raise Unreadable("an Observation's time is not ISO 8601")
         person = index.patient_of(entry)
         device = text(resource, "device.identifier.value", "device.reference").rpartition("/")[2]
         origin = Origin(
