@@ -1,18 +1,23 @@
-"""A GE S/5 monitor on a pseudo-terminal."""
+"""A GE S/5 monitor."""
 
-import asyncio
-import os
-import select
 import struct
-import time
-import tty
-from contextlib import suppress
+from collections.abc import Sequence
 
-from drivers.clinical.errors import Refused
+from drivers.clinical.device_alarm import DeviceAlarm, Event
 from drivers.clinical.reading import Reading, Report
-from drivers.protocols.ge_s5 import layout
-from drivers.protocols.ge_s5.frames import AUXILIARY, DISPLAYED, NUMERICS, Framer, Record, frame, read_request
-from drivers.simulators.sender import TIMEOUT_S
+from drivers.protocols.ge_s5 import alarms, layout
+from drivers.protocols.ge_s5.frames import (
+    ALARMS,
+    AUXILIARY,
+    DISPLAYED,
+    NUMERICS,
+    ON_CHANGE,
+    Framer,
+    Record,
+    frame,
+    read_request,
+)
+from drivers.simulators.device import Device, clock_of
 
 # The signal shown in each field.
 _WIRING = {
@@ -32,19 +37,18 @@ _WIRING = {
 _LABELS = {"p1": 1, "p2": 2, "p3": 3, "t1": 15}  # ART, CVP, PA, core.
 _AMBIENT_MMHG = 760
 _AUXILIARY_SIZE = 114
-_DRAIN_S = 2.0
-_POLL_S = 0.005
-
-CARRIED = frozenset(signal for fields in _WIRING.values() for signal in fields.values())
-"""The only signals that the protocol has a place for. It has none for a patient or a bed."""
+_LEVEL = 11
+_ECG_FLAGS = {Event.ASYSTOLE: layout.ASYSTOLE, Event.LEADS_OFF: layout.ALL_CHANNELS_OFF}
+_PRIORITIES = {name: number for number, name in alarms.PRIORITIES.items()}
 
 
 def encode(report: Report) -> bytes:
     """One frame: the cuff's time, then the displayed values at the protocol's resolution."""
-    now = int(time.time() if report.device_time is None else report.device_time)
+    now = int(clock_of(report))
     readings = {reading.signal: reading for reading in report.readings}
     cuff = next((readings[signal] for signal in _WIRING["nibp"].values() if signal in readings), None)
     cuff_time = now if cuff is None or cuff.device_time is None else int(cuff.device_time)
+    events = {alarm.event for alarm in report.alarms if alarm.active}
     classes = {0: _subrecord(0, now)}
     for group in layout.GROUPS:
         shown = {
@@ -56,6 +60,7 @@ def encode(report: Report) -> bytes:
             status, label = layout.PRESENT | layout.MEASURING, _LABELS.get(group.name, 0)
             if group.name == "ecg":
                 status |= layout.HR_FROM_ECG << layout.HR_SOURCE_SHIFT
+                status |= sum(bits for event, bits in _ECG_FLAGS.items() if event in events)
             if group.name == "nibp" and now - cuff_time > layout.CUFF_OLD_AFTER_S:
                 label |= layout.CUFF_IS_OLD
             values = [_raw(field, shown.get(field.name)) for field in group.fields]
@@ -65,7 +70,7 @@ def encode(report: Report) -> bytes:
             )
     auxiliary = [(AUXILIARY, struct.pack("<I", cuff_time).ljust(_AUXILIARY_SIZE, b"\0"))] if cuff else []
     displayed = [(DISPLAYED, bytes(subrecord)) for subrecord in classes.values()]
-    return frame(Record(NUMERICS, [*auxiliary, *displayed], time=now, simulated=True))
+    return frame(Record(NUMERICS, [*auxiliary, *displayed], time=now, simulated=True, level=_LEVEL))
 
 
 def _subrecord(record_class: int, now: int) -> bytearray:
@@ -86,59 +91,41 @@ def _raw(field: layout.Field, reading: Reading | None) -> int:
     return raw if layout.LARGEST_CODE < raw < 1 << 15 else layout.INVALID
 
 
-class GeS5Monitor:
+def encode_alarms(shown: Sequence[DeviceAlarm], now: int) -> bytes:
+    entries = b"".join(
+        alarms.ENTRY.pack(alarm.text.encode("latin-1", "replace"), _PRIORITIES[alarm.priority])
+        for alarm in shown[: alarms.ENTRIES]
+    )
+    body = bytes(alarms.FIRST_ENTRY) + entries.ljust(alarms.ENTRIES * alarms.ENTRY.size, b"\0")
+    return frame(Record(ALARMS, [(alarms.MESSAGES, body)], time=now, simulated=True, level=_LEVEL))
+
+
+class GeS5Monitor(Device):
     """Sends nothing until it is asked for displayed values, and then one record for each report."""
 
+    carried = frozenset(signal for fields in _WIRING.values() for signal in fields.values())
+
     def __init__(self) -> None:
-        self.port = ""
-        self._ends: tuple[int, int] | None = None
+        super().__init__()
         self._framer = Framer()
-        self._asked = asyncio.Event()
+        self._alarms_wanted = False
+        self._alarms: list[DeviceAlarm] = []
+        self._now = 0
 
-    async def open(self) -> None:
-        # Holding the far end open too lets a reader come and go, as at a real socket.
-        ours, theirs = self._ends = os.openpty()
-        tty.setraw(theirs)
-        os.set_blocking(ours, False)
-        self.port = os.ttyname(theirs)
-        asyncio.get_running_loop().add_reader(ours, self._listen, ours)
+    def answer(self, data: bytes) -> bytes:
+        reply = b""
+        for record in self._framer.feed(data):
+            if isinstance(record, Record) and record.main_type == ALARMS:
+                self._alarms_wanted = any(body[:1] == bytes([ON_CHANGE]) for _, body in record.subrecords)
+                # An empty list is not worth a record, so that playing vital signs gives one for each report.
+                if self._alarms_wanted and self._alarms:
+                    reply += encode_alarms(self._alarms, self._now)
+            elif isinstance(record, Record) and (asked := read_request(record)) and asked[0] == DISPLAYED:
+                self.is_asked = asked[1] != 0
+        return reply
 
-    async def asked(self) -> None:
-        await self._asked.wait()
-
-    async def send(self, report: Report) -> None:
-        if self._ends is None or not self._asked.is_set():
-            return
-        data = encode(report)
-        deadline = time.monotonic() + TIMEOUT_S
-        while data:
-            try:
-                data = data[os.write(self._ends[0], data) :]
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise Refused(f"nothing is reading {self.port}") from None
-                await asyncio.sleep(_POLL_S)
-
-    async def close(self) -> None:
-        if self._ends is None:
-            return
-        (ours, theirs), self._ends = self._ends, None
-        asyncio.get_running_loop().remove_reader(ours)
-        try:
-            # Closing discards what the reader has not taken yet.
-            deadline = time.monotonic() + _DRAIN_S
-            while select.select([theirs], [], [], 0)[0] and time.monotonic() < deadline:
-                await asyncio.sleep(_POLL_S)
-        finally:
-            os.close(ours)
-            os.close(theirs)
-            self._asked.clear()
-
-    def _listen(self, descriptor: int) -> None:
-        with suppress(BlockingIOError):
-            for record in self._framer.feed(os.read(descriptor, 4096)):
-                match read_request(record) if isinstance(record, Record) else None:
-                    case (kind, 0) if kind == DISPLAYED:
-                        self._asked.clear()
-                    case (kind, _) if kind == DISPLAYED:
-                        self._asked.set()
+    def show(self, report: Report) -> bytes:
+        before, self._alarms = self._alarms, [alarm for alarm in report.alarms if alarm.active]
+        self._now = int(clock_of(report))
+        changed = self._alarms_wanted and self._alarms != before
+        return encode(report) + (encode_alarms(self._alarms, self._now) if changed else b"")

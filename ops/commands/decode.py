@@ -2,41 +2,57 @@
 
 import time
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from drivers.clinical.errors import InputError
-from drivers.clinical.reading import Reading, Report
 from ops.commands.common import JsonOption, StateOption, emit, note, say
+
+if TYPE_CHECKING:
+    from drivers.clinical.site_map import Target
 
 app = typer.Typer()
 
 MAX_BYTES = 128 * 1024 * 1024
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Protocol(StrEnum):
     HL7 = "hl7"
     MQTT = "mqtt"
     GE_S5 = "ge-s5"
+    INTELLIVUE = "philips-intellivue"
+    MEDIBUS = "draeger-medibus"
+    BIS = "bis"
+    MASIMO = "masimo"
+    NONIN = "nonin"
 
 
 @app.command()
 def decode(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Bytes captured from a monitor or a broker.")],
     protocol: Annotated[Protocol, typer.Option(case_sensitive=False, help="What the capture speaks.")],
+    events: Annotated[
+        bool, typer.Option("--events", help="With --json, add lines with a `kind`, such as alarm or notice.")
+    ] = False,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Apply the site map of a feed in this configuration.")
+    ] = None,
+    feed: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which feed, if several speak the protocol.")
+    ] = None,
     state: StateOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Print the readings in a capture, as a feed would read them."""
+    """Print the readings, alarms and hospital notices in a capture, as a feed would read them."""
     from drivers.protocols.captures import DECODERS
     from drivers.protocols.values import Unreadable
+    from ops import decoded
 
+    site_map = _site_map(config, feed, protocol)
     good = 0
     rejections: Counter[str] = Counter()
     for outcome in DECODERS[protocol](_read(file), protocol.value, time.time()):
@@ -44,9 +60,13 @@ def decode(
             rejections[str(outcome)] += 1
             continue
         good += 1
-        for report in outcome:
-            if isinstance(report, Report):
-                _print(report, as_json=as_json)
+        for item in outcome:
+            if as_json:
+                for fields in decoded.as_fields(item, site_map, events=events):
+                    emit(fields)
+            else:
+                for line in decoded.as_text(item, site_map):
+                    say(line)
     if not good:
         cause = rejections.most_common(1)[0][0] if rejections else "the file holds no frames"
         raise InputError(
@@ -65,40 +85,18 @@ def _read(file: Path) -> bytes:
     return data
 
 
-def _print(report: Report, *, as_json: bool) -> None:
-    if as_json:
-        for reading in report.readings:
-            emit(_fields(reading, report))
-        return
-    about = (
-        _iso(report.device_time) or "no time",
-        report.bed and f"bed {report.bed}",
-        report.patient and f"patient {report.patient}",
-        "SIMULATED" if report.simulated else None,
-    )
-    say(", ".join(filter(None, about)))
-    for reading in report.readings:
-        value = f"{reading.value:g}" if isinstance(reading.value, float) else reading.value
-        shown = f"-- ({reading.validity})" if value is None else f"{value} {reading.unit}"
-        code = "" if reading.code == reading.signal else f"[{reading.code}]"
-        earlier = reading.device_time not in (None, report.device_time)
-        measured = f"measured {_iso(reading.device_time)}" if earlier else ""
-        say(f"  {reading.signal:<18} {shown:<18} {code} {measured}".rstrip())
+def _site_map(config: Path | None, name: str | None, protocol: Protocol) -> Mapping[str, "Target"]:
+    if config is None:
+        if name is not None:
+            raise InputError("--feed needs --config")
+        return {}
+    from appliance.config.load import load_config
 
-
-def _fields(reading: Reading, report: Report) -> dict[str, object]:
-    return {
-        "signal": reading.signal,
-        "value": reading.value,
-        "unit": reading.unit,
-        "time": _iso(reading.device_time),
-        "bed": report.bed,
-        "patient": report.patient,
-        "code": reading.code,
-        "validity": reading.validity,
-        "simulated": report.simulated,
-    }
-
-
-def _iso(seconds: float | None) -> str | None:
-    return None if seconds is None else (_EPOCH + timedelta(seconds=seconds)).isoformat()
+    feeds = [each for each in load_config(config).feeds if each.protocol == protocol]
+    chosen = [each for each in feeds if name is None or each.label.casefold() == name.casefold()]
+    if not feeds:
+        raise InputError(f"{config}: no feed speaks {protocol}")
+    if len(chosen) != 1:
+        names = ", ".join(each.label for each in feeds)
+        raise InputError(f"{config}: choose one {protocol} feed with --feed; it has {names}")
+    return chosen[0].map

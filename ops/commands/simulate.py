@@ -23,8 +23,10 @@ app = typer.Typer()
 
 _DEFAULT_ADDRESS = {Protocol.HL7: "127.0.0.1:2575", Protocol.MQTT: "127.0.0.1:1883"}
 _PROGRESS_S = 10.0
+_NONIN_FORMATS = (2, 7, 8)
 _TO_HELP = (
-    "Where to send. Default: 127.0.0.1:2575, or port 1883 for mqtt. For ge-s5, a path to link to the port."
+    "Where to send. Default: 127.0.0.1:2575, or port 1883 for mqtt. For a serial protocol, a path to link "
+    "to the port. For philips-intellivue over UDP, the address to listen on."
 )
 
 
@@ -41,7 +43,7 @@ class _Sent:
 @app.command()
 def simulate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording, or an eICU folder with --case.")],
-    to: Annotated[str | None, typer.Option(metavar="HOST:PORT", help=_TO_HELP)] = None,
+    to: Annotated[str | None, typer.Option(metavar="HOST:PORT|PATH", help=_TO_HELP)] = None,
     protocol: Annotated[Protocol, typer.Option(case_sensitive=False, help="What to speak.")] = Protocol.HL7,
     bed: Annotated[str | None, typer.Option(metavar="B", help="The bed named in each message.")] = None,
     patient: Annotated[
@@ -53,6 +55,7 @@ def simulate(
     topic: Annotated[
         str | None, typer.Option(metavar="T", help="For mqtt. Default: vigil/BED/vitals.")
     ] = None,
+    nonin_format: Annotated[int, typer.Option(metavar="N", help="For nonin: 2, 7 or 8.")] = 2,
     state: StateOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -60,7 +63,9 @@ def simulate(
     for option, value in (("--speed", speed), ("--seconds", seconds or 0)):
         if not 0 <= value < math.inf:
             raise InputError(f"{option} must be 0 or more, not {value:g}")
-    device = _device(protocol, to, topic or f"vigil/{bed or 'simulator'}/vitals")
+    if nonin_format not in _NONIN_FORMATS:
+        raise InputError(f"--nonin-format must be 2, 7 or 8, not {nonin_format}")
+    device = _device(protocol, to, topic or f"vigil/{bed or 'simulator'}/vitals", nonin_format)
     chosen = _one_case(file, case)
     patient = patient or f"SIM-{chosen.name or file.stem}"
     timed = reports(chosen.moments, start=int(time.time()), bed=bed, patient=patient, seconds=seconds)
@@ -71,18 +76,33 @@ def simulate(
         say(f"Sent {sent}.")
 
 
-def _device(protocol: Protocol, to: str | None, topic: str) -> Sender:
-    from drivers.simulators import ge_s5, hl7, mqtt
+def _device(protocol: Protocol, to: str | None, topic: str, nonin_format: int) -> Sender:
+    from drivers.simulators import hl7, mqtt
+    from drivers.simulators.devices import SIMULATORS
+    from drivers.simulators.streamers import NoninOximeter
+    from drivers.simulators.wires import DatagramPort
 
-    if protocol is Protocol.GE_S5:
-        if to is not None and ":" in to and "/" not in to:
-            raise InputError(f"--to {to}: ge-s5 is a serial protocol, so give a path for its port")
-        return ge_s5.GeS5Monitor()
-    host, _, port = (to or _DEFAULT_ADDRESS[protocol]).rpartition(":")
-    if not (host and port.isascii() and port.isdigit() and len(port) <= 5 and 0 < int(port) < 65536):
-        raise InputError(f"--to {to}: expected HOST:PORT, such as 127.0.0.1:2575")
-    address = host.strip("[]"), int(port)
-    return hl7.Hl7Sender(*address) if protocol is Protocol.HL7 else mqtt.MqttSender(*address, topic)
+    if protocol in _DEFAULT_ADDRESS:
+        address = _address(to or _DEFAULT_ADDRESS[protocol])
+        return hl7.Hl7Sender(*address) if protocol is Protocol.HL7 else mqtt.MqttSender(*address, topic)
+    if to is None or _is_path(to):
+        return NoninOximeter(nonin_format) if protocol is Protocol.NONIN else SIMULATORS[protocol]()
+    if protocol is not Protocol.INTELLIVUE:
+        raise InputError(f"--to {to}: {protocol} is a serial protocol, so give a path for its port")
+    return SIMULATORS[protocol](DatagramPort(*_address(to)))
+
+
+def _is_path(to: str) -> bool:
+    return "/" in to or ":" not in to
+
+
+def _address(to: str) -> tuple[str, int]:
+    from drivers.transports.settings import Address
+
+    try:
+        return Address.parse(to)
+    except ValueError:
+        raise InputError(f"--to {to}: expected HOST:PORT, such as 127.0.0.1:2575") from None
 
 
 def _one_case(file: Path, name: str | None) -> Case:
@@ -99,18 +119,20 @@ def _one_case(file: Path, name: str | None) -> Case:
 
 @asynccontextmanager
 async def _opened(device: Sender, to: str | None) -> AsyncIterator[None]:
-    """Open a device. A serial monitor is then linked to `to`, and waits to be asked."""
-    from drivers.simulators.ge_s5 import CARRIED, GeS5Monitor
+    """Open a device. A bedside one is then linked to `to`, if that is a path, and waits to be asked."""
+    from drivers.simulators.device import Device
 
     await device.open()
     try:
         with ExitStack() as links:
-            if isinstance(device, GeS5Monitor):
-                if to is not None:
+            if isinstance(device, Device):
+                if to is not None and _is_path(to):
                     _link(Path(to), device.port)
                     links.callback(Path(to).unlink, missing_ok=True)
-                note(f"S/5 carries no patient or bed, and only these signals: {', '.join(sorted(CARRIED))}")
-                note(f"Waiting for a request on {to or device.port}")
+                note(
+                    f"No patient or bed is sent, and only these signals: {', '.join(sorted(device.carried))}"
+                )
+                note(f"Waiting for a feed on {to or device.port}")
                 await device.asked()
             yield
     finally:

@@ -1,8 +1,6 @@
-import asyncio
 import json
-import os
 import struct
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,15 +8,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drivers.clinical.device_alarm import DeviceAlarm, Event
 from drivers.clinical.reading import Validity
 from drivers.clinical.signals import SIGNALS
-from drivers.protocols.ge_s5.frames import AUXILIARY, DISPLAYED, NUMERICS, Framer, Record, frame, request
+from drivers.protocols.ge_s5.dialogue import S5Dialogue
+from drivers.protocols.ge_s5.frames import (
+    ALARMS,
+    AUXILIARY,
+    DISPLAYED,
+    NUMERICS,
+    ON_CHANGE,
+    Framer,
+    Record,
+    alarm_request,
+    frame,
+    request,
+)
 from drivers.protocols.ge_s5.numerics import Decoder, displayed_classes, modules
 from drivers.protocols.values import Unreadable
-from drivers.simulators.ge_s5 import CARRIED, GeS5Monitor, encode
-from drivers.transports import ge_s5
-from drivers.transports.ge_s5 import GeS5Feed
-from tests.drivers.feeds import CUTS, NOW, by_signal, report, running, split, until, values
+from drivers.simulators.ge_s5 import GeS5Monitor, encode, encode_alarms
+from tests.drivers.feeds import CUTS, NOW, by_signal, report, split, values
 
 CAPTURES = ["level10-numerics-and-waves.raw", "level10-cut-and-repeated.raw", "level9-no-ext2.raw"]
 NONE = -32767
@@ -85,12 +94,14 @@ def test_real_captures_decode_as_listed(data, name):
         assert values(read)["hr"] == listed["basic"]["ecg"]["hr"]
         assert "bis" not in values(read)
         assert not read.simulated
+    assert not any(read.alarms for _, read in numeric)
 
 
 def test_requests_are_ge_s_own_examples(data):
     listed = json.loads((data / "feeds/ge-datex-s5/requests.json").read_text())
     for name, interval in (("displayed_every_10s", 10), ("displayed_every_5s", 5), ("displayed_stop", 0)):
         assert request(DISPLAYED, interval).hex(" ") == listed[name]
+    assert alarm_request(ON_CHANGE).hex(" ") == listed["alarms_on_change"]
 
 
 def test_channels_mean_what_their_labels_say():
@@ -149,7 +160,7 @@ def test_a_new_cuff_value_does_not_take_the_time_of_the_one_before():
 def test_a_wrong_checksum_or_endless_noise_costs_one_frame():
     good = encode(report(hr=60))
     found = records([good[:50] + b"\x01" + good[51:], b"x" * 10_000, good])
-    assert found[:2] == ["a frame's checksum is wrong", "a frame is longer than any record"]
+    assert found[:2] == ["a frame's checksum is wrong", "a frame is longer than the protocol allows"]
     assert known(decode(found[2])) == {"hr": 60}
 
 
@@ -170,7 +181,12 @@ def test_any_sound_frame_is_read_or_refused(subrecords):
 
 
 def test_the_simulator_carries_its_signals_and_invents_none():
-    sent = dict.fromkeys(CARRIED, 21.0) | {"mac": 1.25, "temp": 36.65, "etco2": 37.4, "spo2": None}
+    sent = dict.fromkeys(GeS5Monitor.carried, 21.0) | {
+        "mac": 1.25,
+        "temp": 36.65,
+        "etco2": 37.4,
+        "spo2": None,
+    }
     assert known(decode(*records([encode(report(**sent))]))) == sent
     assert known(decode(*records([encode(report(art_mean=60, lactate=2))]))) == {"art_mean": 60}
 
@@ -180,67 +196,78 @@ def test_the_simulator_sends_a_cuff_s_own_time():
     assert by_signal(decode(*records([encode(old)])))["nibp_sys"].device_time == NOW - 600
 
 
-@asynccontextmanager
-async def monitor():
-    device = GeS5Monitor()
-    await device.open()
-    try:
-        yield device
-    finally:
-        await device.close()
+def breathing(*steps, status=0x107):
+    """For each (seconds, rate by CO2, rate by impedance), the rate that is read."""
+    decoder = Decoder("feed")
+    for at, by_co2, by_impedance in steps:
+        groups = {0: (0x0B, 0, 80, 0, 0, 0, by_impedance), 132: (status, 0, 40 * by_co2, 0, by_co2, 7600)}
+        yield known(decoder.report(basic(groups, time=T + at), NOW))
 
 
-async def test_the_monitor_is_silent_until_the_feed_asks():
-    async with monitor() as device:
-        await device.send(report(hr=1))
-        feed = GeS5Feed(name="s5", port=device.port, bed="OR-1")
-        async with running(feed) as sink:
-            await device.asked()
-            for rate in range(60, 160):
-                await device.send(report(hr=rate))
-            await device.close()
-            await until(lambda: len(sink.reports) == 100)
-    assert [values(each)["hr"] for each in sink.reports] == list(range(60, 160))
-    first = sink.reports[0]
-    assert (first.source, first.bed, first.device_time, first.simulated) == ("s5", "OR-1", NOW, True)
+def test_a_co2_module_with_no_patient_gives_way_to_impedance():
+    assert list(breathing((0, 0, 16))) == [{"hr": 80, "rr": 16}]
 
 
-async def test_an_unplugged_port_is_opened_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(ge_s5, "RETRY_S", 0.02)
-    link = tmp_path / "adapter"
-    feed = GeS5Feed(name="s5", port=str(link), bed="OR-1")
-    async with running(feed):
-        for _ in range(2):
-            await until(lambda: "No such file" in feed.health.detail)
-            async with monitor() as device:
-                link.symlink_to(device.port)
-                await device.asked()
-                await device.send(report(hr=60))
-                await until(lambda: feed.health.connected)
-                link.unlink()
-    assert feed.health.frames == 2
+def test_a_true_apnoea_reads_zero_even_while_the_chest_moves():
+    assert [each["rr"] for each in breathing((0, 12, 14), (20, 0, 14), (290, 0, 14), (310, 0, 14))] == [
+        12,
+        0,
+        0,
+        14,
+    ]
+    assert [each["rr"] for each in breathing((0, 0, 14), (900, 0, 14), status=0x007)] == [0, 0]
+    assert [each["rr"] for each in breathing((0, 0, 0), (5, 0, NONE))] == [0, 0]
 
 
-async def test_a_second_reader_is_kept_out():
-    async with monitor() as device, running(GeS5Feed(name="first", port=device.port, bed="1")):
-        await device.asked()
-        second = GeS5Feed(name="second", port=device.port, bed="2")
-        async with running(second):
-            await until(lambda: "another program has the port open" in second.health.detail)
+@pytest.mark.parametrize(
+    ("ecg", "co2", "events", "rate"),
+    [
+        (0x000F, 0x107, [Event.ASYSTOLE], 0),
+        (0x380B, 0x107, [Event.LEADS_OFF], None),
+        (0x300B, 0x007, [Event.APNOEA], 0),
+    ],
+)
+def test_status_bits_are_alarms(ecg, co2, events, rate):
+    read = decode(basic({0: (ecg, 0, 0, 0, 0, 0, NONE), 132: (co2, 0, 0, 0, 0, 7600)}))
+    assert ([alarm.event for alarm in read.alarms], values(read)["hr"]) == (events, rate)
+    assert [alarm.technical for alarm in read.alarms] == [rate is None]
 
 
-async def test_a_port_that_sends_only_noise_is_asked_again(monkeypatch):
-    monkeypatch.setattr(ge_s5, "SILENCE_S", 0.1)
-    ours, theirs = os.openpty()
-    os.set_blocking(ours, False)
-    feed, heard = GeS5Feed(name="s5", port=os.ttyname(theirs), bed="1"), b""
-    async with running(feed), asyncio.timeout(60):
-        while heard.count(request(DISPLAYED, 5)) < 3 or not feed.health.rejected:
-            await asyncio.sleep(0.02)
-            with suppress(BlockingIOError):
-                heard += os.read(ours, 4096)
-            if heard:
-                os.write(ours, b"noise\x7e")
-        assert not feed.health.connected
-    os.close(ours)
-    os.close(theirs)
+def test_displayed_alarms_last_until_the_next_list_and_are_never_vitals():
+    decoder = Decoder("feed")
+
+    def shown(*texts):
+        listed = [DeviceAlarm(key="", text=text, priority="high") for text in texts]
+        return decoder.report(*records([encode_alarms(listed, T)]), NOW)
+
+    first, second = shown("HR high\n152", "V Tach"), shown("HR high\n160", "V Tach")
+    assert first.readings == ()
+    assert [(a.text, a.priority, a.event) for a in first.alarms] == [
+        ("HR high 152", "high", None),
+        ("V Tach", "high", Event.VF_VT),
+    ]
+    assert [alarm.key for alarm in first.alarms] == [alarm.key for alarm in second.alarms]
+    assert decoder.report(basic({}), NOW).alarms == second.alarms
+    assert (shown().alarms, shown().all_alarms) == ((), True)
+
+
+@given(st.binary(min_size=495, max_size=505))
+def test_any_alarm_record_is_read_or_refused(body):
+    with suppress(Unreadable):
+        assert all(alarm.text.isprintable() for alarm in decode(Record(ALARMS, [(1, body)])).alarms)
+
+
+@pytest.mark.parametrize(("level", "asks"), [(9, False), (10, True)])
+def test_only_a_monitor_that_has_alarm_records_is_asked_for_them(level, asks):
+    dialogue = S5Dialogue("feed")
+    dialogue.speak(0)
+    dialogue.read(basic({})._replace(level=level), NOW)
+    assert dialogue.speak(1) == (alarm_request(ON_CHANGE) if asks else b"")
+
+
+def test_bis_with_a_poor_signal_has_no_value():
+    subrecord = bytearray(278)
+    subrecord[-1] = 2
+    for quality, index in ((14, None), (15, 40)):
+        struct.pack_into("<IH2h", subrecord, 4 + 96, 3, 0, 40, quality)
+        assert known(decode(Record(NUMERICS, [(DISPLAYED, bytes(subrecord))], T))) == {"bis": index}

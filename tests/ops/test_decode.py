@@ -4,8 +4,13 @@ import sys
 
 import pytest
 
+from drivers.clinical.device_alarm import DeviceAlarm
+from drivers.clinical.record import Allergy, Notice, PatientRecord, Result
+from drivers.protocols.captures import DECODERS
 from drivers.protocols.hl7.mllp import frame
+from drivers.protocols.medibus import frames as medibus
 from drivers.simulators import ge_s5, hl7, mqtt
+from drivers.transports.settings import PROTOCOLS
 from ops.commands.main import run
 from tests.conftest import ROOT
 from tests.drivers.feeds import report
@@ -56,7 +61,7 @@ def test_readable_output_cannot_move_the_cursor(decode):
     assert "\x1b" not in out
 
 
-@pytest.mark.parametrize("protocol", ["hl7", "mqtt", "ge-s5"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("content", [b"", bytes(range(256))], ids=["empty", "noise"])
 def test_nothing_decodable_is_one_line_and_status_2(decode, protocol, content):
     status, out, err = decode(protocol, content, "--json")
@@ -64,9 +69,57 @@ def test_nothing_decodable_is_one_line_and_status_2(decode, protocol, content):
     assert "capture: nothing decodes" in err
 
 
-def test_feeds_and_commands_import_nothing_heavy():
-    modules = (
-        "drivers.transports.hl7, drivers.transports.mqtt, drivers.transports.ge_s5, ops.commands.simulate"
+def lines(out):
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def test_alarms_are_shown_but_are_json_lines_only_on_request(decode):
+    capture = ge_s5.encode_alarms([DeviceAlarm(key="", text="Asystole", priority="high")], 0)
+    assert decode("ge-s5", capture, "--json")[:2] == (0, "")
+    (line,) = lines(decode("ge-s5", capture, "--json", "--events")[1])
+    assert line.items() >= {"kind": "alarm", "text": "Asystole", "event": "asystole", "active": True}.items()
+    assert "Asystole (high, asystole)" in decode("ge-s5", capture)[1]
+
+
+def test_a_notice_gives_its_results_as_readings(decode, monkeypatch):
+    (reading,) = report(lactate=4.5).readings
+    results = [Result(id="1", status=status, reading=reading) for status in ("final", "withdrawn")]
+    record = PatientRecord(patient="P1", results=results, allergies=[Allergy(id="a", text="penicillin")])
+    notice = Notice(kind="admit", source="hl7", record=record, beds=("ICU^^1", "1"))
+    monkeypatch.setitem(DECODERS, "hl7", lambda *_: [[notice]])
+    plain = lines(decode("hl7", b"", "--json")[1])
+    assert [(each["signal"], each["value"], each["bed"], each["patient"]) for each in plain] == [
+        ("lactate", 4.5, "1", "P1"),
+        ("lactate", None, "1", "P1"),
+    ]
+    first, *rest = lines(decode("hl7", b"", "--json", "--events")[1])
+    assert (first["kind"], first["notice"], rest) == ("notice", "admit", plain)
+    text = decode("hl7", b"")[1]
+    assert all(part in text for part in ("patient P1, admit", "penicillin (active)", "4.5 mmol/L"))
+
+
+def test_a_feed_s_site_map_is_applied(decode, tmp_path):
+    feed = (
+        '[[feeds]]\nprotocol = "draeger-medibus"\nname = "{0}"\nport = "/{0}"\nbed = "1"\nmap = {{ {1} }}\n'
     )
+    config = tmp_path / "site.toml"
+    config.write_text(
+        '[[beds]]\nname = "1"\nsetting = "icu"\n' + feed.format("a", 'B9 = "cpb_flow"') + feed.format("b", "")
+    )
+    capture, options = medibus.frame(medibus.RESPONSE, 0x24, b"B9 4.5"), ("--json", "--config", str(config))
+    for name, signal in (("a", "cpb_flow"), ("b", "B9")):
+        (line,) = lines(decode("draeger-medibus", capture, *options, "--feed", name)[1])
+        assert (line["signal"], line["value"]) == (signal, 4.5)
+    for protocol, given, message in (
+        ("draeger-medibus", options, "with --feed; it has a, b"),
+        ("bis", options, "no feed speaks bis"),
+        ("bis", ("--feed", "a"), "--feed needs --config"),
+    ):
+        status, _, err = decode(protocol, capture, *given)
+        assert (status, message in err) == (2, True)
+
+
+def test_feeds_and_commands_import_nothing_heavy():
+    modules = "drivers.transports.catalogue, ops.commands.simulate"
     script = f"import sys, {modules}; print(sorted({{'numpy', 'pyarrow', 'hl7'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "[]\n"

@@ -5,11 +5,13 @@ import time
 
 import pytest
 
+from drivers.protocols.devices import DEVICES
 from drivers.recordings.open import open_recording
 from drivers.simulators.broker import find_mosquitto, mosquitto
-from drivers.transports.ge_s5 import GeS5Feed
+from drivers.transports import device
+from drivers.transports.catalogue import make_feed
 from drivers.transports.hl7 import Hl7Listener
-from drivers.transports.mqtt import MqttFeed
+from drivers.transports.settings import FeedSettings
 from ops.commands.main import run
 from tests.conftest import unavailable
 from tests.drivers.feeds import LOOPBACK, running, until, values
@@ -65,7 +67,7 @@ async def test_mqtt(table):
     if find_mosquitto() is None:
         unavailable("Mosquitto is not installed")
     with mosquitto() as port:
-        feed = MqttFeed(name="bridge", host=LOOPBACK, port=port, topic="vigil/+/vitals", bed=None)
+        feed = make_feed(FeedSettings(protocol="mqtt", connect=f"{LOOPBACK}:{port}", topic="vigil/+/vitals"))
         async with running(feed) as sink:
             await until(lambda: feed.health.connected)
             assert await simulate(table, f"{LOOPBACK}:{port}", "--case a --protocol mqtt --bed B2") == 0
@@ -76,13 +78,29 @@ async def test_mqtt(table):
 
 async def test_ge_s5_links_its_port_while_it_plays(table, tmp_path):
     link = tmp_path / "monitor"
-    async with running(GeS5Feed(name="s5", port=str(link), bed="OR-1")) as sink:
+    async with running(make_feed(FeedSettings(protocol="ge-s5", port=str(link), bed="OR-1"))) as sink:
         assert await simulate(table, link, "--case a --protocol ge-s5") == 0
         await until(lambda: len(sink.reports) == 3)
     assert [values(each) for each in sink.reports] == SENT
     assert not link.is_symlink()
     assert await simulate(table, table, "--case a --protocol ge-s5") == 2
     assert table.is_file()
+
+
+@pytest.mark.parametrize("protocol", [*DEVICES, "udp"])
+async def test_every_bedside_protocol_plays(tmp_path, monkeypatch, protocol):
+    monkeypatch.setattr(device, "RETRY_S", 0.02)
+    recording = tmp_path / "one.csv"
+    recording.write_text("t_s,spo2,bis\n0,91,41\n")
+    way, to = "port", str(tmp_path / "device")
+    if protocol == "udp":
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.bind((LOOPBACK, 0))
+            protocol, way, to = "philips-intellivue", "connect", f"{LOOPBACK}:{probe.getsockname()[1]}"
+    wanted = ("bis", 41) if protocol == "bis" else ("spo2", 91)
+    async with running(make_feed(FeedSettings(protocol=protocol, bed="1", **{way: to}))) as sink:
+        assert await simulate(recording, to, f"--protocol {protocol} --nonin-format 7") == 0
+        await until(lambda: any(wanted in values(each).items() for each in sink.reports))
 
 
 async def test_a_real_case_arrives_as_it_is_in_the_file(data, listening):
@@ -112,6 +130,7 @@ async def test_a_real_case_arrives_as_it_is_in_the_file(data, listening):
         ("--case a --speed -1", 2, "--speed must be 0 or more"),
         ("--case a --seconds nan", 2, "--seconds must be 0 or more"),
         ("--case a --to 2575", 2, "expected HOST:PORT"),
+        ("--case a --nonin-format 3", 2, "must be 2, 7 or 8"),
         ("--case a --protocol ge-s5", 2, "give a path"),
         ("--case a --protocol mqtt --topic a/#", 2, "not an MQTT topic"),
         ("--case a --bed nowhere", 1, "refused message 1: no such bed"),

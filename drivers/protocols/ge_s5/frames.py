@@ -6,13 +6,22 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from drivers.protocols.dialogue import Splitter
 from drivers.protocols.values import Unreadable
 
+# Main types of record.
 NUMERICS = 0
-"""The main type of a record of numbers, as opposed to waveforms or alarms."""
+ALARMS = 4
 
+# Types of numeric subrecord.
 DISPLAYED = 1
 AUXILIARY = 4
+
+# Commands in a request for alarms.
+ON_CHANGE = 2
+STOP = 3
+
+FIRST_LEVEL_WITH_ALARMS = 10
 
 _FLAG = b"\x7e"
 _ESCAPED = re.compile(rb"\x7d(.)", re.DOTALL)
@@ -24,6 +33,7 @@ _HEADER_SIZE = 40
 _END_OF_LIST = 0xFF
 _SIMULATED = b"DEMO"
 _REQUEST = struct.Struct("<BhIh")
+_ALARM_REQUEST = struct.Struct("<h10x")
 _ALL_CLASSES = 0x0E
 
 
@@ -35,18 +45,17 @@ class Record(NamedTuple):
     time: int = 0
     plug_id: int = 0
     simulated: bool = False
+    level: int = 0
 
 
 class Framer:
     """Finds the records in a stream. The result does not depend on how the stream is split."""
 
     def __init__(self) -> None:
-        self._piece = b""
+        self._splitter = Splitter(_FLAG, _MAX_PIECE)
 
     def feed(self, data: bytes) -> list[Record | Unreadable]:
-        *pieces, rest = (self._piece + data).split(_FLAG)
-        self._piece = rest[: _MAX_PIECE + 1]
-        return [_record(piece) for piece in pieces if piece]
+        return [_record(piece) if isinstance(piece, bytes) else piece for piece in self._splitter.feed(data)]
 
     def finish(self) -> list[Record | Unreadable]:
         """What was left open when the stream ended."""
@@ -54,13 +63,11 @@ class Framer:
 
 
 def _record(piece: bytes) -> Record | Unreadable:
-    if len(piece) > _MAX_PIECE:
-        return Unreadable("a frame is longer than any record")
     content = _ESCAPED.sub(lambda match: bytes([match[1][0] | 0x20]), piece)
     record = content[:-1]
     if len(record) < _HEADER_SIZE:
         return Unreadable("a frame is shorter than a record header")
-    length, _, _, plug_id, time, reserved, main_type = _HEADER.unpack_from(record)
+    length, _, level, plug_id, time, reserved, main_type = _HEADER.unpack_from(record)
     if length != len(record):
         return Unreadable("a frame's length is wrong")
     if sum(record) % 256 != content[-1]:
@@ -73,7 +80,7 @@ def _record(piece: bytes) -> Record | Unreadable:
             return Unreadable("a subrecord lies outside its record")
         # Each runs to the record's end, since only its type says how long it is.
         subrecords.append((kind, record[_HEADER_SIZE + offset :]))
-    return Record(main_type, subrecords, time, plug_id, reserved == _SIMULATED)
+    return Record(main_type, subrecords, time, plug_id, reserved == _SIMULATED, level)
 
 
 def frame(record: Record) -> bytes:
@@ -82,7 +89,7 @@ def frame(record: Record) -> bytes:
     listed = [_DESCRIPTOR.pack(at, kind) for at, (kind, _) in zip(offsets, record.subrecords, strict=False)]
     length = _HEADER_SIZE + sum(map(len, bodies))
     reserved = _SIMULATED if record.simulated else b""
-    header = _HEADER.pack(length, 0, 0, record.plug_id, record.time, reserved, record.main_type)
+    header = _HEADER.pack(length, 0, record.level, record.plug_id, record.time, reserved, record.main_type)
     header = b"".join((header, *listed, _DESCRIPTOR.pack(0, _END_OF_LIST)))
     content = header[:_HEADER_SIZE].ljust(_HEADER_SIZE, b"\0") + b"".join(bodies)
     content += bytes([sum(content) % 256])
@@ -93,6 +100,11 @@ def request(kind: int, interval_s: int) -> bytes:
     """Ask for DISPLAYED or AUXILIARY subrecords at an interval; 0 stops them. It changes no setting."""
     classes = _ALL_CLASSES if interval_s and kind == DISPLAYED else 0
     return frame(Record(NUMERICS, [(0, _REQUEST.pack(kind, interval_s, classes, 0))]))
+
+
+def alarm_request(command: int) -> bytes:
+    """Ask to be told of alarms ON_CHANGE, or to STOP being told. The alarms themselves are not touched."""
+    return frame(Record(ALARMS, [(0, _ALARM_REQUEST.pack(command))]))
 
 
 def read_request(record: Record) -> tuple[int, int] | None:

@@ -18,6 +18,10 @@ CUFF_OLD_AFTER_S = 60
 HR_SOURCE_SHIFT = 3  # Four bits of the ECG status.
 HR_FROM_ECG = 1
 HR_FROM_A_PULSE = range(2, 9)
+ASYSTOLE = 1 << 2  # In the ECG status.
+ALL_CHANNELS_OFF = 0b111 << 11  # One or two are off whenever fewer leads are in use.
+APNOEA = 1 << 2  # In the CO2 status. It means nothing while detection is off.
+APNOEA_DETECTION_OFF = 1 << 8
 ECG_ONLY_HR_OFFSET = 226  # In the basic class, with no group header.
 
 

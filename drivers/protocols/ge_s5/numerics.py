@@ -1,14 +1,17 @@
-"""Reports from the monitor's displayed values."""
+"""Reports from the monitor's displayed values and alarms."""
 
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from drivers.clinical.reading import Report, Validity
+from drivers.clinical.reading import Reading, Report, Validity
 from drivers.clinical.spellings import Meaning
+from drivers.protocols.bis import LOWEST_SQI
 from drivers.protocols.ge_s5 import layout
+from drivers.protocols.ge_s5.alarms import Alarms, leads_are_off
+from drivers.protocols.ge_s5.breathing import Breathing
 from drivers.protocols.ge_s5.cuff import CuffClock
-from drivers.protocols.ge_s5.frames import AUXILIARY, DISPLAYED, NUMERICS, Record
+from drivers.protocols.ge_s5.frames import ALARMS, AUXILIARY, DISPLAYED, NUMERICS, Record
 from drivers.protocols.ge_s5.layout import Field, Group
 from drivers.protocols.values import Candidate, Unreadable, choose
 
@@ -60,9 +63,13 @@ class Decoder:
     def __init__(self, source: str) -> None:
         self._source = source
         self._cuff = CuffClock()
+        self._breathing = Breathing()
+        self._alarms = Alarms()
 
     def report(self, record: Record, arrival_time: float) -> Report | None:
-        """None for a record with no displayed values, such as waveforms or trends."""
+        """None for a record with neither displayed values nor alarms, such as waveforms or trends."""
+        if record.main_type == ALARMS:
+            return self._report(record, ()) if self._alarms.read_record(record) else None
         if record.main_type != NUMERICS:
             return None
         for kind, subrecord in record.subrecords:
@@ -71,15 +78,28 @@ class Decoder:
         classes = displayed_classes(record)
         if not classes:
             return None
+        present = {module.group.name: module for module in modules(classes)}
+        statuses = {name: module.status for name, module in present.items()}
         candidates = [
-            each for module in modules(classes) for each in self._candidates(module, classes, record)
+            each for module in present.values() for each in self._candidates(module, classes, record)
         ]
+        candidates = self._breathing.settle(candidates, statuses.get("co2", 0), record.time)
+        if 0 in classes:
+            self._alarms.read_status(statuses.get("ecg", 0), statuses.get("co2", 0))
+        return self._report(record, choose(candidates, self._source, arrival_time))
+
+    def forget_alarms(self) -> None:
+        self._alarms = Alarms()
+
+    def _report(self, record: Record, readings: tuple[Reading, ...]) -> Report:
         return Report(
             source=self._source,
-            readings=choose(candidates, self._source, arrival_time),
+            readings=readings,
             device_time=float(record.time),
             device=f"S/5 plug {record.plug_id}",
             simulated=record.simulated,
+            alarms=self._alarms.current(),
+            all_alarms=True,
         )
 
     def _candidates(self, module: Module, classes: dict[int, bytes], record: Record) -> Iterator[Candidate]:
@@ -90,7 +110,7 @@ class Decoder:
         time: int | None = record.time
         if group.name == "co2":
             values = values | {_ETCO2: _end_tidal_tenths_of_mmhg(*values.values())}
-        elif group.name == "ecg" and module.status >> layout.HR_SOURCE_SHIFT & 0x0F in layout.HR_FROM_A_PULSE:
+        elif group.name == "ecg" and _rate_is_a_pulse(module.status):
             (ecg_only,) = struct.unpack_from("<h", classes[0], layout.BODY_START + layout.ECG_ONLY_HR_OFFSET)
             values, sites = values | {_ECG_ONLY_HR: ecg_only}, {"hr": "PULSE"}
         elif group.name == "nibp" and max(result := tuple(values.values())[:3]) > layout.LARGEST_CODE:
@@ -98,7 +118,7 @@ class Decoder:
                 result, is_old=bool(module.label & layout.CUFF_IS_OLD), now=record.time
             )
             validity = Validity.QUESTIONABLE if time is None else validity
-        for field, raw in values.items():
+        for field, raw in (values | _disowned(module)).items():
             # In a recording that our simulator plays, the signals of one group come at different moments.
             if not (record.simulated and raw == layout.NOT_UPDATED):
                 yield Candidate(
@@ -109,6 +129,20 @@ class Decoder:
                     validity,
                     None if time is None else float(time),
                 )
+
+
+def _disowned(module: Module) -> dict[Field, int]:
+    """Values that the module's own flags say not to use."""
+    first, *others = module.values
+    if module.group.name == "bis" and 0 <= module.values[others[0]] < LOWEST_SQI:
+        return {first: layout.INVALID}
+    if module.group.name == "ecg" and leads_are_off(module.status) and not _rate_is_a_pulse(module.status):
+        return {first: layout.INVALID}
+    return {}
+
+
+def _rate_is_a_pulse(ecg_status: int) -> bool:
+    return ecg_status >> layout.HR_SOURCE_SHIFT & 0x0F in layout.HR_FROM_A_PULSE
 
 
 def _end_tidal_tenths_of_mmhg(end_tidal: int, _inspired: int, _rate: int, ambient: int) -> int:

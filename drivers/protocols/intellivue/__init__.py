@@ -1,0 +1,1 @@
+"""Philips IntelliVue data export, over RS-232 and UDP."""

@@ -1,0 +1,1 @@
+"""Dräger MEDIBUS and MEDIBUS.X."""
