@@ -67,7 +67,7 @@ class Artefacts:
                 now.pulse is None and at_least(now.spo2, p.witness_spo2)
             )
             return pleth and not under(now.hr, p.beating)
-        heart = now.hr is None or (now.hr >= p.beating and _keeps(stay, "hr", p.steady_rate, p))
+        heart = now.hr is None or (now.hr >= p.beating and _keeps(stay, "hr", p.steady_rate))
         return heart and _oximeter_vouches(stay, now, p, "art_mean")
 
     def _ecg(self, stay: Stay, now: Bedside, p: Patterns) -> str | None:
@@ -82,7 +82,7 @@ class Artefacts:
             return "leads_off" if has_pulse or stay.device_alarms.says(Event.LEADS_OFF, stay.now) else None
         if now.pulse is None or max(now.hr, now.pulse) < p.ecg_disagrees * min(now.hr, now.pulse):
             return None
-        if not _oximeter_vouches(stay, now, p, "hr") or not _keeps(stay, "art_sys", p.steady_rate, p):
+        if not _oximeter_vouches(stay, now, p, "hr") or not _keeps(stay, "art_sys", p.steady_rate):
             return None
         self.noise_since = stay.now if noisy_since is None else noisy_since
         return "ecg_noise" if stay.now < self.noise_since + p.ecg_noise_lasts_s else None
@@ -109,16 +109,16 @@ def _oximeter_vouches(stay: Stay, now: Bedside, p: Patterns, against: str) -> bo
     tracks = stay.vitals.tracks
     pulse = tracks.get("pulse")
     if pulse is not None and pulse.last_valid is not None:
-        steady = at_least(now.pulse, p.beating) and _keeps(stay, "pulse", p.steady_rate, p)
+        steady = at_least(now.pulse, p.beating) and _keeps(stay, "pulse", p.steady_rate)
         if not (steady and _in_step(stay, "pulse", against)):
             return False
     elif now.spo2 is None:
         return False
     if "spo2" in tracks and tracks["spo2"].last_valid is not None:
-        least = (tracks["spo2"].peak(stay.now - p.steady_for_s) or 0) - p.steady_spo2_fall
+        least = (tracks["spo2"].typical or 0) - p.steady_spo2_fall
         if not (at_least(now.spo2, max(least, p.witness_spo2)) and _in_step(stay, "spo2", against)):
             return False
-    return _keeps(stay, "etco2", p.steady_etco2, p)
+    return _keeps(stay, "etco2", p.steady_etco2)
 
 
 def _line_vouches(stay: Stay, now: Bedside, p: Patterns, against: str) -> bool:
@@ -126,14 +126,14 @@ def _line_vouches(stay: Stay, now: Bedside, p: Patterns, against: str) -> bool:
         at_least(now.pulse_pressure, p.good_pulse_pressure)
         and at_least(now.diastolic, p.live_line_mean)
         and _in_step(stay, "art_sys", against)
-        and _keeps(stay, "art_sys", p.steady_rate, p)
+        and _keeps(stay, "art_sys", p.steady_rate)
     )
 
 
-def _keeps(stay: Stay, signal: str, share: float, p: Patterns) -> bool:
-    """It has not fallen below this share of its recent peak. True of a signal with no current value."""
+def _keeps(stay: Stay, signal: str, share: float) -> bool:
+    """It has not fallen below this share of its recent median. True of a signal with no current value."""
     value = stay.vitals.number(signal, stay.now)
-    return value is None or value >= share * (stay.vitals.tracks[signal].peak(stay.now - p.steady_for_s) or 0)
+    return value is None or value >= share * (stay.vitals.tracks[signal].typical or 0)
 
 
 def _in_step(stay: Stay, witness: str, suspect: str) -> bool:

@@ -7,7 +7,7 @@ from appliance.alarms.policy import Rule
 
 # A dropout this short does not restart the delay, or a flickering probe could never alarm.
 BRIDGE_S = 120.0
-WORSE_FOR_S = 15.0
+WORSE_FOR_S = 20.0
 
 
 @dataclass(slots=True)
@@ -15,12 +15,14 @@ class Condition:
     """`level` counts the times that this episode has worsened, each measured from `reference`."""
 
     present: bool = False
+    limit: float = 0.0
     level: int = 0
     reference: float = 0.0
     beyond_since: float | None = None  # the limit or, once present, the next step of worsening
     unknown_since: float | None = None
     quiet_since: float | None = None
     recovered_since: float | None = None
+    reached: float | None = None
     baseline: float = 0.0
     recent: list[tuple[float, float]] = field(default_factory=list)
 
@@ -33,6 +35,9 @@ class Condition:
         value, doubt = measure.value, measure.doubt
         if rule.fall_within_s and value is not None:
             value = doubt = self._fall(rule, value, now)
+        limit, self.limit = self.limit, rule.raise_when.number
+        if self.present and limit != self.limit and value is not None and not rule.raise_when.holds(value):
+            self._end()  # It is the limit that has moved, so there is no recovery to wait for.
         if self.present:
             return self._while_present(rule, value, doubt, now)
         beyond = value is not None and rule.raise_when.holds(value)
@@ -56,14 +61,13 @@ class Condition:
         self, rule: Rule, value: float | None, doubt: float | None, now: float
     ) -> float | None:
         if value is None or doubt is None:
-            self.beyond_since = self.quiet_since = self.recovered_since = None
+            self.beyond_since = self.quiet_since = self.recovered_since = self.reached = None
             return None
         quiet = not (rule.raise_when.holds(value) or rule.raise_when.holds(doubt))
-        recovered = self.recovered_since is not None or (
-            rule.clear_when.holds(value) and rule.clear_when.holds(doubt)
-        )
+        recovered = rule.clear_when.holds(value) and rule.clear_when.holds(doubt)
         self.quiet_since = _since(self.quiet_since, now, holds=quiet)
-        self.recovered_since = _since(self.recovered_since, now, holds=quiet and recovered)
+        self.recovered_since = _since(self.recovered_since, now, holds=recovered)
+        self.reached = _since(self.reached, now, holds=recovered or (quiet and self.reached is not None))
         further = self.reference - value if "<" in rule.raise_when.comparison else value - self.reference
         worse = rule.worse_by is not None and round(further, 6) >= rule.worse_by
         self.beyond_since = _since(self.beyond_since, now, holds=worse)
@@ -72,12 +76,20 @@ class Condition:
             if now < due:
                 return due
             self.level, self.reference, self.beyond_since = self.level + 1, value, None
-        waits = ((self.recovered_since, rule.clear_for_s), (self.quiet_since, rule.quiet_for_s))
+        waits = (
+            (self.recovered_since, rule.clear_for_s),
+            (self.reached, rule.reached_for_s),
+            (self.quiet_since, rule.quiet_for_s),
+        )
         ends = [round(since + wait, 3) for since, wait in waits if since is not None and wait is not None]
         if not ends or now < min(ends):
             return min(ends, default=None)
-        self.present, self.quiet_since, self.recovered_since = False, None, None
+        self._end()
         return None
+
+    def _end(self) -> None:
+        self.present = False
+        self.beyond_since = self.quiet_since = self.recovered_since = self.reached = None
 
     def _fall(self, rule: Rule, value: float, now: float) -> float:
         """The percentage below baseline. The value that held at the window's start counts as in it."""

@@ -53,6 +53,7 @@ class Rule(Strict):
     for_s: Seconds = 0
     clear_when: LimitText = Limit("<=", 0)
     clear_for_s: Seconds = 0
+    reached_for_s: Seconds | None = None
     quiet_for_s: Seconds | None = None
     worse_by: PositiveFloat | None = None
     fall_within_s: Seconds = 0
@@ -119,7 +120,6 @@ class Patterns(Strict):
     flush_mean: float
     line_settles_s: Seconds
     witness_spo2: float
-    steady_for_s: Seconds
     steady_rate: float
     steady_etco2: float
     steady_spo2_fall: float

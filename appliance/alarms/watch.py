@@ -50,7 +50,8 @@ class Watch:
         stay.now = max(stay.now, to)
         return events
 
-    def look(self, stay: Stay, policy: AlarmPolicy) -> list[AlarmEvent]:
+    def look(self, stay: Stay, policy: AlarmPolicy, *, latch: bool = True) -> list[AlarmEvent]:
+        """An alarm that ends because a person changed the rules has been seen, and need not `latch`."""
         moments = _expiries(stay)
         if len(stay.identity.claims) > 1 and not stay.identity.rivals(stay.now):
             stay.vitals.drop_rivals()
@@ -69,7 +70,7 @@ class Watch:
             lethal = [] if care.comfort else [name for name, rule in rules.items() if rule.lethal]
             present = {name: present[name] for name in lethal if name in present}
         present |= _notices(stay, policy)
-        events = self.alarms.update(present, stay.now, latch=not care.comfort)
+        events = self.alarms.update(present, stay.now, latch=latch)
         events += self.alarms.remind(stay.now, policy.reminder_s)
         moments += [
             care.suspended_until,
@@ -197,6 +198,6 @@ def _expiries(stay: Stay) -> list[float]:
     return [
         *[track.expires for track in stay.vitals.tracks.values()],
         *[source.silent_at for source in stay.vitals.sources.values()],
-        *[until for _, until in stay.device_alarms.active.values()],
+        *stay.device_alarms.moments(),
         *[at + CLAIM_LASTS_S for _, at in stay.identity.claims.values()],
     ]

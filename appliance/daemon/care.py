@@ -99,6 +99,8 @@ class CareDesk:
             care.limits.pop(action.rule, None)
         else:
             care.limits[action.rule] = action.limit
-        self._monitoring.note(occupant, f"care.{action.kind}", action.model_dump(), statement.clinician.user)
+        self._monitoring.note(
+            occupant, f"care.{action.kind}", action.model_dump(), statement.clinician.user, latch=False
+        )
         await self._journal.committed()
         return "Signed, recorded and in force."

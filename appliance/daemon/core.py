@@ -52,10 +52,10 @@ REVIEWS_AT_ONCE = 5
 class _Later:
     """An awaitable that costs nothing if it is dropped."""
 
-    def __init__(self, start: Callable[[], Awaitable[Any]]) -> None:
+    def __init__(self, start: Callable[[], Awaitable[None]]) -> None:
         self._start = start
 
-    def __await__(self) -> Generator[Any, None, Any]:
+    def __await__(self) -> Generator[Any, None, None]:
         return self._start().__await__()
 
 
@@ -144,9 +144,8 @@ class Core:
         """What a feed calls: see `Sink`."""
         asked = self.forecasting.asked
         self.census.take(report)
-        if self.config.simulated and self.forecasting.asked != asked:
-            return _Later(self._stored_and_forecast)
-        return _Later(self.journal.committed_or_stalled)
+        forecast_due = self.config.simulated and self.forecasting.asked != asked
+        return _Later(partial(self._may_acknowledge, forecast_due=forecast_due))
 
     def notify(self, notice: Notice) -> Awaitable[None]:
         """It is acted on at once, since a result may alarm. Taking the same notice again changes nothing."""
@@ -167,9 +166,10 @@ class Core:
             self.urgent(None)
         self.monitoring.save()
 
-    async def _stored_and_forecast(self) -> None:
+    async def _may_acknowledge(self, *, forecast_due: bool) -> None:
         await self.journal.committed_or_stalled()
-        await self.forecasting.settled(SIMULATED_WAIT_S)
+        if forecast_due:
+            await self.forecasting.settled(SIMULATED_WAIT_S)
 
     def _resume(self) -> None:
         started = {"version": version("vigil"), "configuration": self.config.model_dump(mode="json")}

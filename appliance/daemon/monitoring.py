@@ -121,7 +121,7 @@ class Monitoring:
         self.catch_up(occupant)
         body = {"from": occupant.stay.phase, "to": phase}
         occupant.stay.phase = Phase(phase)
-        self.note(occupant, "stay.phase", body, actor)
+        self.note(occupant, "stay.phase", body, actor, latch=False)
 
     def open(self, bed: Bed, identity: Identity, at: float, *, simulated: bool) -> Occupant:
         phase, simulated = FIRST_PHASE[bed.setting], simulated or self._simulated
@@ -142,10 +142,18 @@ class Monitoring:
         self._save(occupant)
         self.changed(occupant)
 
-    def note(self, occupant: Occupant, kind: str, body: Mapping[str, object], actor: str = "core") -> None:
+    def note(
+        self,
+        occupant: Occupant,
+        kind: str,
+        body: Mapping[str, object],
+        actor: str = "core",
+        *,
+        latch: bool = True,
+    ) -> None:
         """Something other than a reading has changed the stay."""
         self._journal.record(kind, body, occupant.stay.id, actor)
-        self._look(occupant)
+        self._publish(occupant, occupant.watch.look(occupant.stay, self._config, latch=latch))
         self._save(occupant)
         self.changed(occupant)
 

@@ -32,6 +32,3 @@ class Track:
         while self.recent[0][0] <= at - RECENT_S:
             del self.recent[0]
         self.typical = median([earlier for _, earlier in self.recent])
-
-    def peak(self, since: float) -> float | None:
-        return max((value for at, value in self.recent if at >= since), default=None)

@@ -71,7 +71,7 @@ def _cases(path: Path) -> Iterable["Case"]:
     from drivers.recordings.eicu import read_stays
     from drivers.recordings.open import open_recording
 
-    return read_stays(path) if path.is_dir() else open_recording(path).cases
+    return (stay.case for stay in read_stays(path)) if path.is_dir() else open_recording(path).cases
 
 
 def _lines(name: str, result: dict[str, Any]) -> Iterator[str]:

@@ -24,6 +24,7 @@ from models.language.messages import Completion
 
 EPOCH = 1_800_000_000.0
 NORMAL = {"hr": 75, "spo2": 98, "rr": 14, "art_sys": 120, "art_mean": 85, "temp": 37}
+FULL = NORMAL | {"pulse": 75, "art_dia": 68, "etco2": 36}
 PASSWORD, PIN = "correct horse", "2468"
 
 _keys = {}
@@ -35,7 +36,9 @@ def key(role="doctor"):
     return _keys[role]
 
 
-def report(values, *, bed="A", patient="P1", source="monitor", sent=None, measured=None, simulated=False):
+def report(
+    values, *, bed="A", patient="P1", source="monitor", sent=None, measured=None, simulated=False, **more
+):
     readings = tuple(
         make_reading(
             name, value, source=source, device_time=sent if measured is None else measured, arrival_time=0
@@ -43,7 +46,13 @@ def report(values, *, bed="A", patient="P1", source="monitor", sent=None, measur
         for name, value in values.items()
     )
     return Report(
-        source=source, readings=readings, device_time=sent, bed=bed, patient=patient, simulated=simulated
+        source=source,
+        readings=readings,
+        device_time=sent,
+        bed=bed,
+        patient=patient,
+        simulated=simulated,
+        **more,
     )
 
 
@@ -98,6 +107,17 @@ class Rig:
         scored = Scored(occupant.stay.now // 300 * 300, risks, None if risks else "too little data")
         self.core.monitoring.add_forecast(occupant, scored)
         self.core.forecasting.scored(occupant, scored)
+
+    def raised(self):
+        return [rule for _, rule, state in self.events if state == "raised"]
+
+    def acknowledge(self, bed="A"):
+        self.core.monitoring.acknowledge(
+            self.bed(bed).stay, [alarm.id for alarm in self.bed(bed).alarms], "test"
+        )
+
+    def phase(self, phase, bed="A"):
+        self.core.monitoring.set_phase(self.bed(bed).stay, phase, "test")
 
     def of(self, rule):
         return [(at, state) for at, name, state in self.events if name == rule]

@@ -36,7 +36,7 @@ async def test_table_2_limits_and_delays_hold_in_every_setting(
 async def test_an_alarm_latches_until_it_is_acknowledged(rig):
     rig.stream(40, NORMAL | {"art_mean": 55})
     rig.stream(70, NORMAL)
-    assert rig.of("map_low") == [(30, "raised"), (90, "cleared")]
+    assert rig.of("map_low") == [(30, "raised"), (80, "cleared")]
     assert rig.alarms() == {"map_low": "latched"}
     rig.core.monitoring.acknowledge(rig.bed().stay, [rig.bed().alarms[0].id], "test")
     assert rig.alarms() == {}
@@ -220,7 +220,7 @@ def test_pressure_is_in_alarm_whenever_it_has_been_low_for_30_s_and_is_raised_on
     alarming = False
     for t in range(len(pressures)):
         low = t >= 30 and max(pressures[t - 30 : t + 1]) < 65
-        worse = alarming and t >= 15 and max(pressures[t - 15 : t + 1]) < 55
+        worse = alarming and t >= 20 and max(pressures[t - 20 : t + 1]) < 53
         alarming = changes.get(t, alarming)
         assert alarming or not low
         assert low or worse or not changes.get(t)
