@@ -5,7 +5,7 @@ import re
 from drivers.clinical.device_alarm import DeviceAlarm, Event
 from drivers.clinical.reading import Report, Validity
 from drivers.clinical.spellings import Meaning
-from drivers.protocols.device_text import fault, plain
+from drivers.protocols.device_text import fault
 from drivers.protocols.dialogue import Said
 from drivers.protocols.lines import LineDialogue, stamped
 from drivers.protocols.values import Candidate, Unreadable, choose, number
@@ -61,13 +61,12 @@ class MasimoDialogue(LineDialogue):
             for bit, text in _ALARMS.items()
             if alarm_bits & bit and alarm_bits & _ALARM_ACTIVE
         ]
-        serial_number = pairs.get("SN", "").strip("-")
         report = Report(
             source=self.source,
             readings=choose(candidates, self.source, arrival_time),
             device_time=time,
-            device=plain(f"Masimo {serial_number}"),
-            simulated=serial_number == SIMULATED,
+            device="Masimo",
+            simulated=pairs.get("SN") == SIMULATED,
             alarms=tuple(alarms),
             all_alarms=True,
         )

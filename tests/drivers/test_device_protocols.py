@@ -74,6 +74,8 @@ def test_a_stream_joined_anywhere_gives_only_true_values(protocol, at):
     stream = RECORDED[protocol]
     reports = decoded(protocol, stream[at % len(stream) :] + stream)
     assert last_values(reports) == carried(protocol)
+    # The core ends a sender's alarms only on that sender's word, so its name must never change.
+    assert len({each.device for each in reports}) == 1
     seen = {pair for each in reports for pair in known(each).items() if pair[1] is not None}
     assert seen <= carried(protocol).items()
 

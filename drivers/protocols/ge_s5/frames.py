@@ -43,7 +43,6 @@ class Record(NamedTuple):
     main_type: int
     subrecords: Sequence[tuple[int, bytes]]
     time: int = 0
-    plug_id: int = 0
     simulated: bool = False
     level: int = 0
 
@@ -67,7 +66,7 @@ def _record(piece: bytes) -> Record | Unreadable:
     record = content[:-1]
     if len(record) < _HEADER_SIZE:
         return Unreadable("a frame is shorter than a record header")
-    length, _, level, plug_id, time, reserved, main_type = _HEADER.unpack_from(record)
+    length, _, level, _, time, reserved, main_type = _HEADER.unpack_from(record)
     if length != len(record):
         return Unreadable("a frame's length is wrong")
     if sum(record) % 256 != content[-1]:
@@ -80,7 +79,7 @@ def _record(piece: bytes) -> Record | Unreadable:
             return Unreadable("a subrecord lies outside its record")
         # Each runs to the record's end, since only its type says how long it is.
         subrecords.append((kind, record[_HEADER_SIZE + offset :]))
-    return Record(main_type, subrecords, time, plug_id, reserved == _SIMULATED, level)
+    return Record(main_type, subrecords, time, reserved == _SIMULATED, level)
 
 
 def frame(record: Record) -> bytes:
@@ -89,7 +88,7 @@ def frame(record: Record) -> bytes:
     listed = [_DESCRIPTOR.pack(at, kind) for at, (kind, _) in zip(offsets, record.subrecords, strict=False)]
     length = _HEADER_SIZE + sum(map(len, bodies))
     reserved = _SIMULATED if record.simulated else b""
-    header = _HEADER.pack(length, 0, record.level, record.plug_id, record.time, reserved, record.main_type)
+    header = _HEADER.pack(length, 0, record.level, 0, record.time, reserved, record.main_type)
     header = b"".join((header, *listed, _DESCRIPTOR.pack(0, _END_OF_LIST)))
     content = header[:_HEADER_SIZE].ljust(_HEADER_SIZE, b"\0") + b"".join(bodies)
     content += bytes([sum(content) % 256])

@@ -96,7 +96,7 @@ class Decoder:
             source=self._source,
             readings=readings,
             device_time=float(record.time),
-            device=f"S/5 plug {record.plug_id}",
+            device="S/5",
             simulated=record.simulated,
             alarms=self._alarms.current(),
             all_alarms=True,

@@ -26,25 +26,25 @@ class Decoder:
     def __init__(self, source: str) -> None:
         self._source = source
         self._clock = Clock()
-        self._model = ""
         self._bed: str | None = None
         self._in_demo = False
         self._unfinished: dict[int, PollResult] = {}
         self._first_stamps: dict[int, float] = {}
 
     def describe(self, system: Attributes, ticks: int) -> Remark:
-        """Take the monitor's clock, model, bed and mode."""
+        """Take the monitor's clock, bed and mode."""
         ticks = int.from_bytes(system[codes.TICKS][:4]) if codes.TICKS in system else ticks
         self._clock.at(ticks, absolute_time(system.get(codes.DATE, b"")))
+        model = None
         if codes.MODEL in system:
             names = Cursor(system[codes.MODEL])
-            self._model = plain(b" ".join((names.sized(), names.sized())).decode("latin-1"))
+            model = plain(b" ".join((names.sized(), names.sized())).decode("latin-1"))
         if codes.BED in system:
             self._bed = Cursor(system[codes.BED]).text() or None
         mode = system.get(codes.MODE, b"")[:2]
         if mode:
             self._in_demo = bool(int.from_bytes(mode) & codes.DEMO_MODE)
-        return Remark("device", {"model": self._model, "bed_label": self._bed, "mode": mode.hex().upper()})
+        return Remark("device", {"model": model, "bed_label": self._bed, "mode": mode.hex().upper()})
 
     def take(self, part: PollResult, arrival_time: float, *, is_last: bool) -> list[Report | Remark]:
         if part.object_class == codes.SYSTEM:
@@ -72,7 +72,7 @@ class Decoder:
             readings=(),
             device_time=time,
             bed=self._bed,
-            device=self._model,
+            device="IntelliVue",
             simulated=self._in_demo,
         )
         if result.object_class == codes.ALARMS:

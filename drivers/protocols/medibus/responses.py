@@ -33,7 +33,7 @@ class Decoder:
     """Reads one device's responses in the order that they came."""
 
     def __init__(self, source: str) -> None:
-        self._report = Report(source=source, readings=())
+        self._report = Report(source=source, readings=(), device="MEDIBUS")
         self._meanings = codes.MEANINGS
         self._clock_ahead_s: float | None = None
         self._measured: dict[int, list[str]] = {}
@@ -68,9 +68,7 @@ class Decoder:
             return []
         device_id, name, revision, protocol = identity.groups()
         self._meanings = codes.X_MEANINGS if protocol >= codes.FIRST_X_REVISION else codes.MEANINGS
-        self._report = replace(
-            self._report, device=plain(f"Dräger {name} {device_id}"), simulated=name == codes.SIMULATED
-        )
+        self._report = replace(self._report, simulated=name == codes.SIMULATED)
         return [Remark("device", {"id": device_id, "name": name, "revision": revision, "medibus": protocol})]
 
     def _candidates(self, page: int, data: bytes, time: float | None) -> list[Candidate]:
