@@ -67,6 +67,10 @@ class Artefacts:
                 now.pulse is None and at_least(now.spo2, p.witness_spo2)
             )
             return pleth and not under(now.hr, p.beating)
+        if now.pulse is None and now.spo2 is None and not stay.vitals.tracks.keys() & {"pulse", "spo2"}:
+            # With no oximeter fitted, CO2 can still vouch for a line that is flat at a living pressure.
+            exhaling = at_least(now.etco2, p.ventilating_co2) and _keeps(stay, "etco2", p.steady_etco2)
+            return exhaling and at_least(now.mean, p.damped_mean) and not under(now.hr, p.beating)
         heart = now.hr is None or (now.hr >= p.beating and _keeps(stay, "hr", p.steady_rate))
         return heart and _oximeter_vouches(stay, now, p, "art_mean")
 

@@ -117,6 +117,7 @@ class Patterns(Strict):
     good_pulse_pressure: float
     open_line_mean: float
     live_line_mean: float
+    damped_mean: float
     flush_mean: float
     line_settles_s: Seconds
     witness_spo2: float

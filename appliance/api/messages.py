@@ -140,6 +140,7 @@ class FeedView(Message):
     frames: int
     rejected: int
     last_rejection: str
+    silence_s: float | None = None
     bytes_received: int = 0
     last_good_age_s: float | None = None
     clock_drift_s: float | None = None

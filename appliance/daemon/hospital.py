@@ -81,6 +81,7 @@ class Hospital:
         stay, record = occupant.stay, notice.record
         sent = self._clock.utc() if notice.sent is None else notice.sent
         replaced = occupant.chart.take(record, sent, stay.now)
+        occupant.record_view = None
         for at, result in replaced:
             signal = result.reading.signal
             stay.history.retract(signal, at)

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import TypeAdapter
 
 from appliance.alarms.watch import Watch
+from appliance.api.messages import RecordView
 from appliance.clock import Clock
 from appliance.config.model import Config
 from appliance.gate.proposal import Subject
@@ -39,6 +40,7 @@ class Occupant:
     watch: Watch
     timeline: Timeline
     chart: Chart = field(default_factory=Chart)
+    record_view: RecordView | None = None  # Of the chart, until that changes.
     closed: bool = False
     review_at: float = 0.0  # When the rule agent should next look, on the stay's clock.
 

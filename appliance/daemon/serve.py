@@ -1,6 +1,7 @@
 """The core as a process: its lock, its socket, its feeds and its timer."""
 
 import asyncio
+import gc
 import logging
 import resource
 import signal
@@ -47,6 +48,7 @@ async def serve(config: Config, state: StateDir) -> None:
             stack.push_async_callback(feed.stop)
             core.feeds.append((feed, settings))
         await stack.enter_async_context(_answering(core, state))
+        gc.freeze()  # Else each full collection walks every loaded module, for tens of milliseconds.
         log.info("monitoring has started in %s%s", state.root, ", SIMULATED" if core.simulated else "")
         while not stop.is_set():
             core.tick()

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import itertools
+import math
 import time
 from contextlib import suppress
 
@@ -18,7 +19,8 @@ from drivers.clinical.errors import InputError, Refused
 from drivers.clinical.record import Notice
 
 MAX_REQUEST_BYTES = 64 * 1024
-HEARTBEAT_S = 0.5
+BEDS_A_BEAT = 3
+MAX_BEATS_A_SECOND = 20
 CHECKPOINT_WITHIN_S = 10
 
 
@@ -58,19 +60,25 @@ class Service:
         return views.status(self._core)
 
     async def _watch(self, _: m.Empty, call: Call) -> m.Change:
-        """An urgent change goes out at once. A heartbeat carries every bed, since ages always move."""
-        core, nudged, numbers, heartbeat_at = self._core, asyncio.Event(), itertools.count(), 0.0
-        urgent = self._watchers[nudged] = set()
+        """An urgent change goes out at once.
+
+        Heartbeats carry every bed once a second, a few at a time, so that no alarm waits behind them all.
+        """
+        core, nudged, numbers = self._core, asyncio.Event(), itertools.count()
+        beds = core.config.beds
+        beats = min(MAX_BEATS_A_SECOND, max(2, math.ceil(len(beds) / BEDS_A_BEAT)))
+        turns = itertools.cycle([{bed.name for bed in beds[beat::beats]} for beat in range(beats)])
+        wanted = self._watchers[nudged] = {bed.name for bed in beds}
+        heartbeat_at = time.monotonic() + 1 / beats
         try:
             while True:
-                beds = core.config.beds
-                if time.monotonic() >= heartbeat_at:
-                    heartbeat_at = time.monotonic() + HEARTBEAT_S
-                else:
-                    beds = [bed for bed in beds if bed.name in urgent]
-                urgent.clear()
+                # What is urgent goes by itself, unless it has kept the heartbeat waiting a whole beat.
+                if time.monotonic() >= heartbeat_at + (1 / beats if wanted else 0):
+                    heartbeat_at = time.monotonic() + 1 / beats
+                    wanted |= next(turns)
+                shown = [views.bed_view(core, bed) for bed in beds if bed.name in wanted]
+                wanted.clear()
                 nudged.clear()
-                shown = [views.bed_view(core, bed) for bed in beds]
                 call.event(m.Change(number=next(numbers), unit=views.unit_view(core), beds=shown))
                 with suppress(TimeoutError):
                     async with asyncio.timeout(heartbeat_at - time.monotonic()):

@@ -1,6 +1,9 @@
 """The core's state, as the API shows it."""
 
 from collections.abc import Mapping
+from functools import lru_cache
+
+from pydantic import TypeAdapter
 
 from appliance.alarms.lifecycle import AlarmList
 from appliance.alarms.limits import care_of, rules_for
@@ -10,6 +13,7 @@ from appliance.api import messages as m
 from appliance.config.model import Bed
 from appliance.daemon.care import unit_of
 from appliance.daemon.core import Core
+from appliance.daemon.occupant import Occupant
 from appliance.gate.proposal import Proposal
 from appliance.tools.situation import RISK
 from appliance.twin.chart import Chart
@@ -19,10 +23,17 @@ from drivers.clinical.reading import Validity
 from drivers.clinical.record import Allergy, Item, Medication
 from drivers.clinical.signals import SIGNALS
 from drivers.transports.feed import Feed
+from drivers.transports.settings import FeedSettings
 
 _URGENCY = {"high": 0, "medium": 1, "low": 2}
 _BOUNDS = {"<": ", under", ">": ", over"}
 _LINES_SHOWN = 20
+_VALID = Validity.VALID
+_WORDS = {validity: validity.value for validity in Validity}
+_LABELS = {name: signal.label for name, signal in SIGNALS.items()}
+_PHASES = [phase.value for phase in Phase]
+_SIGNAL_VIEWS = TypeAdapter(dict[str, m.SignalView])
+_limit_view = lru_cache(maxsize=256)(m.LimitView)
 
 
 def status(core: Core) -> m.Status:
@@ -32,7 +43,7 @@ def status(core: Core) -> m.Status:
 def unit_view(core: Core) -> m.UnitView:
     return m.UnitView(
         simulated=core.simulated,
-        feeds=[feed_view(feed, settings.protocol, core.now()) for feed, settings in core.feeds],
+        feeds=[feed_view(feed, settings, core.now()) for feed, settings in core.feeds],
         workers=[
             m.WorkerView(
                 name=w.name,
@@ -46,7 +57,7 @@ def unit_view(core: Core) -> m.UnitView:
         ],
         faults=_alarms(core.faults, core.clock.now()),
         proposals=_proposals(core, None),
-        phases=list(Phase),
+        phases=_PHASES,
         counts=m.Counts(
             readings=core.monitoring.readings,
             alarms=core.alarms_raised,
@@ -79,7 +90,7 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
         limits=_limits(stay, core.config),
         suspended_s=round(care.suspended_until - stay.now, 1) if stay.now < care.suspended_until else None,
         comfort_care=care.comfort,
-        record=_record(occupant.chart),
+        record=_record(occupant),
         signals=_signals(stay, suspects),
         news2=m.News2View(low=news2.low, high=news2.high, missing=list(news2.missing)),
         risk=_risk(stay),
@@ -88,11 +99,12 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
     )
 
 
-def feed_view(feed: Feed, protocol: str, now: float) -> m.FeedView:
+def feed_view(feed: Feed, settings: FeedSettings, now: float) -> m.FeedView:
     health = feed.health
     return m.FeedView(
         name=feed.name,
-        protocol=protocol,
+        protocol=settings.protocol,
+        silence_s=settings.silence_s,
         connected=health.connected,
         detail=health.detail,
         frames=health.frames,
@@ -105,21 +117,22 @@ def feed_view(feed: Feed, protocol: str, now: float) -> m.FeedView:
 
 
 def _signals(stay: Stay, suspects: Suspects) -> dict[str, m.SignalView]:
-    views = {}
+    """Validated in one call, which is several times quicker than a model for each."""
+    views, now, validity_of = {}, stay.now, stay.vitals.validity
     for name, track in stay.vitals.tracks.items():
-        validity = stay.vitals.validity(track, stay.now)
-        if validity is Validity.VALID and name in suspects:
+        _, value, unit, _, source, _, _, code = track.reading
+        validity = validity_of(track, now)
+        if name in suspects and validity is _VALID:
             validity = Validity.QUESTIONABLE
-        views[name] = m.SignalView(
-            value=track.reading.value if validity is Validity.VALID else None,
-            unit=track.reading.unit,
-            age_s=round(stay.now - track.measured, 1),
-            validity=validity,
-            source=track.reading.source,
-            label=(SIGNALS[name].label if name in SIGNALS else name)
-            + _BOUNDS.get(track.reading.code[:1], ""),
-        )
-    return views
+        views[name] = {
+            "value": value if validity is _VALID else None,
+            "unit": unit,
+            "age_s": int((now - track.measured) * 10 + 0.5) / 10,
+            "validity": _WORDS[validity],
+            "source": source,
+            "label": _LABELS.get(name, name) + _BOUNDS.get(code[:1], ""),
+        }
+    return _SIGNAL_VIEWS.validate_python(views)
 
 
 def _risk(stay: Stay) -> m.RiskView:
@@ -155,7 +168,7 @@ def _limits(stay: Stay, policy: AlarmPolicy) -> list[m.LimitView]:
         if rule.settable is not None:
             by_phase = standard.get(name) is not rule
             views.append(
-                m.LimitView(
+                _limit_view(
                     rule=name,
                     text=rule.text,
                     comparison=rule.raise_when.comparison,
@@ -167,7 +180,13 @@ def _limits(stay: Stay, policy: AlarmPolicy) -> list[m.LimitView]:
     return views
 
 
-def _record(chart: Chart) -> m.RecordView:
+def _record(occupant: Occupant) -> m.RecordView:
+    if occupant.record_view is None:
+        occupant.record_view = _record_view(occupant.chart)
+    return occupant.record_view
+
+
+def _record_view(chart: Chart) -> m.RecordView:
     def lines(
         items: Mapping[str, Item], most: int | None = _LINES_SHOWN, status: str = "active"
     ) -> list[str]:

@@ -36,7 +36,7 @@ class Journal:
         self._changed = threading.Condition()
         self._work = Work()
         self._waiters: list[_Waiter] = []
-        self._wanted = False
+        self._wanted = self._waking = False
         self._busy_since: float | None = None
         self._error: str | None = None
         self._in_gap = False
@@ -135,8 +135,15 @@ class Journal:
         self._wake()
 
     def _wake(self) -> None:
-        self._wanted = True
-        self._changed.notify()
+        """Only once the loop has sent out its alarms, since the writer would compete for the interpreter."""
+        if not self._waking:
+            self._waking = True
+            self._loop.call_later(0, self._start_writing)
+
+    def _start_writing(self) -> None:
+        with self._changed:
+            self._waking, self._wanted = False, True
+            self._changed.notify()
 
     def _after_commit(self, result: Callable[[], T]) -> asyncio.Future[T]:
         future: asyncio.Future[T] = self._loop.create_future()
@@ -184,7 +191,8 @@ class Journal:
             if failure or self._lost or (self._in_gap and not was_in_gap):
                 body = {"seconds": round(seconds, 1), "cause": failure or "stalled", "lost": dict(self._lost)}
                 self._lost.clear()
-                self._add(Entry(self._clock.utc(), "storage.gap", body))
+                self._work.entries.append(Entry(self._clock.utc(), "storage.gap", body))
+                self._wanted = True
 
 
 def _resolve(future: asyncio.Future[T], result: T) -> None:

@@ -21,7 +21,7 @@ from appliance.workers.messages import PING, Health, Job
 from appliance.workers.sandbox import cut_off_network, die_with
 from drivers.clinical.errors import InputError, Refused
 
-NICENESS = 5
+NICENESS = 10
 
 Model = TypeVar("Model")
 J = TypeVar("J", bound=Job)
@@ -62,6 +62,7 @@ class Host(Generic[Model]):
     def main(self, socket: str, parent: str) -> None:
         die_with(int(parent))
         os.nice(NICENESS)
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # On waking, it displaces nobody.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold patient data.
         asyncio.run(self._serve(Path(socket)))
 

@@ -84,7 +84,7 @@ class WorkerLink:
             *(sys.executable, "-P", "-m", module, str(self._socket), str(os.getpid()), *arguments),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL,
-            start_new_session=True,
+            process_group=0,  # Not a session, which the scheduler would give a full share of its own.
         )
         self.pid = process.pid
         try:

@@ -5,7 +5,6 @@ import time
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
-from drivers.clinical.errors import Refused
 from drivers.clinical.reading import Report
 from drivers.protocols.devices import DEVICES
 from drivers.protocols.dialogue import Dialogue
@@ -35,10 +34,6 @@ class DeviceFeed:
 
     async def start(self, sink: Sink) -> None:
         settings = self._settings
-        if settings.listen_only and settings.connect:
-            raise Refused(
-                f"feed {self.name}: listen_only needs a serial port; over UDP there is nothing to overhear"
-            )
         self.health.detail = f"opening {self._where}"
         intake = Intake(
             name=self.name, bed=settings.bed, health=self.health, sink=sink, site_map=settings.map

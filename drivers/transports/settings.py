@@ -114,6 +114,10 @@ class FeedSettings(BaseModel):
             raise ValueError(f"{self.protocol} takes no {min(misplaced)}")
         if not self.tls and (self.ca_file or self.cert_file or self.key_file):
             raise ValueError("certificates are used only with tls = true")
+        if self.listen_only and self.connect and "port" in ways:
+            raise ValueError(
+                f"over the network, {self.protocol} sends nothing unless asked: remove listen_only"
+            )
         if self.password and not self.username:
             raise ValueError("password needs username")
         return self

@@ -27,7 +27,7 @@ def check_feed(feed: FeedView, settings: FeedSettings | None, heard: Heard | Non
 
 def _problems(feed: FeedView, settings: FeedSettings | None, heard: Heard | None) -> Iterator[Problem]:
     traits = _traits(feed.protocol, settings)
-    silent_after = (settings and settings.silence_s) or SILENT_AFTER_S
+    silent_after = feed.silence_s or SILENT_AFTER_S
     flowing = feed.last_good_age_s is not None and feed.last_good_age_s <= silent_after
     stray = bool(heard.unknown_beds if heard else _ABOUT_A_BED.search(feed.last_rejection))
     cause = None if feed.connected else symptom_in(feed.detail)

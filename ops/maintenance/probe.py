@@ -76,6 +76,7 @@ class _Sink:
             frames=health.frames + refused,
             rejected=health.rejected - refused,
             last_rejection=self._real_rejection(),
+            silence_s=settings.silence_s,
             bytes_received=health.bytes_received,
             last_good_age_s=None if last_good is None else round(self.now() - last_good, 1),
             clock_drift_s=None if health.clock_drift_s is None else round(health.clock_drift_s, 1),

@@ -12,7 +12,6 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from drivers.clinical.errors import Refused
 from drivers.protocols.devices import DEVICES
 from drivers.protocols.intellivue import requests
 from drivers.protocols.intellivue.frames import frame
@@ -254,7 +253,6 @@ async def test_udp_sends_bare_messages_and_hears_only_the_monitor():
     assert feed.health.frames == 0
 
 
-async def test_udp_cannot_be_overheard():
-    with pytest.raises(Refused, match="listen_only needs a serial port"):
-        async with running(feed_for(PHILIPS, connect=f"{LOOPBACK}:24105", listen_only=True)):
-            pass
+def test_udp_cannot_be_overheard():
+    with pytest.raises(ValueError, match="remove listen_only"):
+        feed_for(PHILIPS, connect=f"{LOOPBACK}:24105", listen_only=True)
