@@ -182,6 +182,14 @@ class Status(UnitView):
     beds: list[BedView]
 
 
+class BedAlarms(Message):
+    """All of a stay's alarms, sent ahead of the rest of its bed."""
+
+    bed: str
+    stay: str
+    alarms: list[AlarmView]
+
+
 class Change(Message):
     """An event of `watch`. Number 0 has every bed, later ones at least the beds that changed.
 
@@ -191,6 +199,7 @@ class Change(Message):
     number: int
     unit: UnitView
     beds: list[BedView]
+    alarms: list[BedAlarms] = []
 
 
 class StayRequest(Message):

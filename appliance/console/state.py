@@ -76,6 +76,9 @@ class State:
             self.beds = {}
         self.unit = change.unit
         self.beds |= {bed.bed: bed for bed in change.beds}
+        for news in change.alarms:
+            if (bed := self.beds.get(news.bed)) and bed.stay == news.stay:
+                self.beds[news.bed] = bed.model_copy(update={"alarms": news.alarms})
         self.simulated = change.unit.simulated or any(bed.simulated for bed in self.beds.values())
         if self.selected is None:
             self._selected = next(iter(self.beds), "")

@@ -4,6 +4,7 @@ from appliance.clock import Clock
 from appliance.config.model import Bed, Config
 from appliance.daemon.monitoring import Monitoring
 from appliance.daemon.occupant import Occupant
+from appliance.hooks import Hook
 from appliance.twin.device_alarms import DeviceAlarms
 from appliance.twin.heard import Heard
 from appliance.twin.identity import HOSPITAL, Identity, Verdict
@@ -18,6 +19,7 @@ _SIGNS_OF_A_PATIENT = ("hr", "pulse", "spo2", "art_mean")
 
 class Census:
     def __init__(self, config: Config, monitoring: Monitoring, clock: Clock) -> None:
+        self.vacated: Hook[[str]] = Hook()
         self._config = config
         self._monitoring = monitoring
         self._occupants = monitoring.occupants
@@ -131,6 +133,7 @@ class Census:
             stay.identity = Identity(stay.identity.patient, claims=claims, merged=stay.identity.merged)
             self._occupants[bed.name] = occupant
         for occupant, bed in moves.items():
+            self.vacated(left[occupant])
             body = {"from": left[occupant], "to": bed.name, "phase": occupant.stay.phase}
             self._monitoring.note(occupant, "stay.moved", body, actor)
 

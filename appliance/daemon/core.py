@@ -46,7 +46,7 @@ log = logging.getLogger(__name__)
 FEED_DOWN_AFTER_S = 10
 SIMULATED_WAIT_S = 2.0
 REVIEW_EVERY_S = 10
-REVIEWS_AT_ONCE = 5
+REVIEWS_AT_ONCE = 2
 
 
 class _Later:
@@ -108,6 +108,7 @@ class Core:
         self.monitoring.advanced.add(self._advanced)
         self.monitoring.changed.add(self._review)
         self.forecasting.scored.add(lambda occupant, _: self._routine(occupant))
+        self.census.vacated.add(self.urgent)
         self.gate.changed.add(self._proposal_changed)
         self.analysis.changed.add(self._worker_changed)
         self.language.changed.add(self._worker_changed)

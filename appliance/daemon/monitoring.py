@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 SNAPSHOT_EVERY_S = 30
 SNAPSHOT_AFTER_ALARM_S = 0.3
-SNAPSHOTS_AT_ONCE = 2
+SNAPSHOTS_AT_ONCE = 1
 
 
 class Monitoring:

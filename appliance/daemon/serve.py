@@ -21,7 +21,7 @@ from drivers.transports.catalogue import make_feed
 
 log = logging.getLogger(__name__)
 
-TICK_S = 0.05
+TICK_S = 0.025
 # How long the storage thread may keep the interpreter from the alarm path.
 SWITCH_INTERVAL_S = 0.001
 

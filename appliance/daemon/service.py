@@ -2,16 +2,13 @@
 
 import asyncio
 import base64
-import itertools
-import math
-import time
-from contextlib import suppress
 
 from appliance.api import messages as m
 from appliance.api import methods
 from appliance.api.records import FILE_RECORD, Filed
 from appliance.api.server import Call, Server
 from appliance.daemon import views
+from appliance.daemon.broadcast import Broadcast
 from appliance.daemon.core import Core
 from appliance.identity.clinician import Clinician
 from appliance.identity.directory import SignedIn
@@ -19,19 +16,15 @@ from drivers.clinical.errors import InputError, Refused
 from drivers.clinical.record import Notice
 
 MAX_REQUEST_BYTES = 64 * 1024
-BEDS_A_BEAT = 3
-MAX_BEATS_A_SECOND = 20
 CHECKPOINT_WITHIN_S = 10
 
 
 class Service:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._watchers: dict[asyncio.Event, set[str | None]] = {}
-        core.urgent.add(self._nudge)
         self.server = server = Server(MAX_REQUEST_BYTES)
         server.route(methods.STATUS, self._status)
-        server.route(methods.WATCH, self._watch)
+        server.route(methods.WATCH, Broadcast(core).watch)
         server.route(methods.ACKNOWLEDGE, self._acknowledge)
         server.route(methods.SET_PHASE, self._set_phase)
         server.route(methods.IDENTIFY, self._identify)
@@ -51,40 +44,8 @@ class Service:
         server.route(methods.LIST_USERS, self._list_users)
         server.route(methods.CHECKPOINT, self._checkpoint)
 
-    def _nudge(self, bed: str | None) -> None:
-        for nudged, beds in self._watchers.items():
-            beds.add(bed)
-            nudged.set()
-
     async def _status(self, _: m.Empty, __: Call) -> m.Status:
         return views.status(self._core)
-
-    async def _watch(self, _: m.Empty, call: Call) -> m.Change:
-        """An urgent change goes out at once.
-
-        Heartbeats carry every bed once a second, a few at a time, so that no alarm waits behind them all.
-        """
-        core, nudged, numbers = self._core, asyncio.Event(), itertools.count()
-        beds = core.config.beds
-        beats = min(MAX_BEATS_A_SECOND, max(2, math.ceil(len(beds) / BEDS_A_BEAT)))
-        turns = itertools.cycle([{bed.name for bed in beds[beat::beats]} for beat in range(beats)])
-        wanted = self._watchers[nudged] = {bed.name for bed in beds}
-        heartbeat_at = time.monotonic() + 1 / beats
-        try:
-            while True:
-                # What is urgent goes by itself, unless it has kept the heartbeat waiting a whole beat.
-                if time.monotonic() >= heartbeat_at + (1 / beats if wanted else 0):
-                    heartbeat_at = time.monotonic() + 1 / beats
-                    wanted |= next(turns)
-                shown = [views.bed_view(core, bed) for bed in beds if bed.name in wanted]
-                wanted.clear()
-                nudged.clear()
-                call.event(m.Change(number=next(numbers), unit=views.unit_view(core), beds=shown))
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(heartbeat_at - time.monotonic()):
-                        await nudged.wait()
-        finally:
-            del self._watchers[nudged]
 
     async def _acknowledge(self, request: m.Acknowledge, call: Call) -> m.Empty:
         self._core.monitoring.acknowledge(request.stay, request.alarms, _actor(call))

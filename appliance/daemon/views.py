@@ -99,6 +99,11 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
     )
 
 
+def bed_alarms(occupant: Occupant) -> m.BedAlarms:
+    stay = occupant.stay
+    return m.BedAlarms(bed=stay.bed, stay=stay.id, alarms=_alarms(occupant.watch.alarms, stay.now))
+
+
 def feed_view(feed: Feed, settings: FeedSettings, now: float) -> m.FeedView:
     health = feed.health
     return m.FeedView(

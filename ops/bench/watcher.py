@@ -42,7 +42,9 @@ class Watcher(asyncio.Protocol):
         self._chunks.clear()
 
     def _note(self, change: Change, arrived: float) -> None:
-        for bed in change.beds:
-            for alarm in bed.alarms:
+        for bed, alarms in [(b.bed, b.alarms) for b in change.beds] + [
+            (a.bed, a.alarms) for a in change.alarms
+        ]:
+            for alarm in alarms:
                 if alarm.rule == self._rule:
-                    self.arrivals[bed.bed].setdefault(alarm.id, arrived)
+                    self.arrivals[bed].setdefault(alarm.id, arrived)

@@ -45,7 +45,8 @@ async def test_a_watcher_gets_a_snapshot_then_numbered_changes(rig, api):
     rig.stream(35, NORMAL | {"art_mean": 50})
     later = [await anext(changes) for _ in range(3)]
     assert [change.number for change in later] == [1, 2, 3]
-    assert later[-1].beds[0].alarms[0].rule == "map_low"
+    assert later[0].alarms[0].alarms[0].rule == "map_low"
+    assert later[1].beds[0].alarms[0].rule == "map_low"
     await changes.aclose()
 
 
@@ -106,6 +107,7 @@ async def test_a_console_that_stops_reading_is_dropped(rig, api, monkeypatch):
     writer.transport.pause_reading()
     for _ in range(100):
         rig.core.urgent("A")
+        await asyncio.sleep(0.03)
         await api.call(methods.STATUS, Empty())
     writer.transport.resume_reading()
     await asyncio.wait_for(reader.read(), 30)
