@@ -1,4 +1,4 @@
-"""What DETER answers. The core imports this, so it needs no numerical library."""
+"""What a forecasting model answers. The core imports this, so it needs no numerical library."""
 
 from typing import Annotated
 
@@ -13,12 +13,18 @@ HORIZONS_H = {
 }
 
 RISKS = tuple(f"{outcome}_{horizon}" for outcome, horizons in HORIZONS_H.items() for horizon in horizons)
+THEATRE_RISKS = ("hypotension_5min", "hypotension_15min")
 
 
 class Forecast(BaseModel):
-    """A probability for each name in `RISKS`, or none and the reason why."""
+    """A probability for each of a model's risks, or none and the reason why.
+
+    `intervals` and `drivers` are keyed like `risks`. Drivers are in a clinician's words, strongest first.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     risks: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    intervals: dict[str, tuple[float, float]] = {}
+    drivers: dict[str, list[str]] = {}
     abstained: str | None = None
