@@ -15,8 +15,7 @@ from drivers.clinical.errors import Refused
 from models.features.tensors import Floats, Stack, encode, stack
 from models.features.window import STEP_S, Window
 from models.runtime.forecast import RISKS, Forecast
-
-WEIGHTS = Path(__file__).resolve().parents[1] / "weights" / "deter.onnx"
+from models.runtime.locate import SHIPPED
 
 ADULT_YEARS = 18
 HEART_RATE_STEPS = 30 * 60 // STEP_S
@@ -43,9 +42,10 @@ def _count(steps: list[float | None]) -> int:
 
 
 class Deter:
-    """`weights` is an ONNX file; the JSON file of the same name beside it holds its SHA-256."""
+    """`weights` is a folder with the ONNX file and `deter.json`, which holds its SHA-256."""
 
-    def __init__(self, weights: Path = WEIGHTS) -> None:
+    def __init__(self, weights: Path = SHIPPED) -> None:
+        weights = weights / "deter.onnx"
         model, digest = _read_checked(weights)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -61,7 +61,11 @@ class Deter:
         self.version: str = f"deter-{digest[:8]}"
         self.provider: str = self._session.get_providers()[0]
 
-    def predict(self, windows: Sequence[Window]) -> list[Forecast]:
+    def predict_held_out(self, windows: Sequence[Window], person: str) -> list[Forecast]:
+        """Risks for an eICU `uniquepid`. Out of fold only once the weights are an ensemble."""
+        return self.predict(windows, explain=False)
+
+    def predict(self, windows: Sequence[Window], explain: bool = True) -> list[Forecast]:
         """One forecast for each window, in order."""
         reasons = [reason_to_abstain(window) for window in windows]
         usable = [window for window, reason in zip(windows, reasons, strict=True) if reason is None]

@@ -66,7 +66,7 @@ def windows_at(case: Case, times: Iterable[float]) -> Iterator[tuple[float, Wind
 
 def examples_of(stay: Stay) -> Examples:
     """An adult's windows, given a recent heart rate: hourly, at half an hour, and while pressure falls."""
-    course = Course.of(stay)
+    course = Course.of(stay.case, stay)
     hourly = range(3600, int(stay.discharge_s), 3600)
     times = sorted(t for t in {HOUR / 2, *hourly, *_falls(course.pressures)} if 0 < t < stay.discharge_s)
     points = [(now, window) for now, window in windows_at(stay.case, times) if _usable(window)]

@@ -1,11 +1,11 @@
-"""The outcomes that DETER forecasts, as pure functions of a stay. Times are seconds from unit admission."""
+"""The outcomes that DETER forecasts, as pure functions of a case. Times are its own seconds."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
-from drivers.recordings.eicu import Stay
+from drivers.recordings.case import Case
 from models.runtime.forecast import HORIZONS_H
 
 MINUTE = 60.0
@@ -13,6 +13,17 @@ HOUR = 3600.0
 LOW_MMHG = 65
 
 Series = list[tuple[float, float]]
+
+
+class Ending(Protocol):
+    """How a stay ended, which no recording says. An eICU `Stay` is one."""
+
+    @property
+    def discharge_s(self) -> float: ...
+    @property
+    def death_s(self) -> float | None: ...
+    @property
+    def died_in_unit(self) -> bool: ...
 
 
 class Episode(NamedTuple):
@@ -64,21 +75,31 @@ class Course:
     support: list[float]
     escalations: list[float]
     death: float | None
+    knows_escalation: bool
+    knows_death: bool
 
     @classmethod
-    def of(cls, stay: Stay) -> Self:
+    def of(cls, case: Case, ending: Ending | None = None) -> Self:
+        """Without `ending`, death is unknown, and so is escalation unless the case records support."""
         series: dict[str, Series] = defaultdict(list)
-        for t_s, readings in stay.case.moments:
+        for t_s, readings in case.moments:
             for reading in readings:
                 if isinstance(reading.value, float):
                     series[reading.signal].append((t_s, reading.value))
         pressures = mean_pressures(series["art_mean"], series["nibp_mean"])
         support = [[t for t, on in series[signal] if on] for signal in ("vasopressor", "ventilated")]
         escalations = [times[0] for times in support if times]
-        if stay.died_in_unit:
-            escalations.append(stay.discharge_s)
-        episodes = hypotension_episodes(pressures)
-        return cls(pressures, episodes, sorted(support[0] + support[1]), sorted(escalations), stay.death_s)
+        if ending is not None and ending.died_in_unit:
+            escalations.append(ending.discharge_s)
+        return cls(
+            pressures,
+            hypotension_episodes(pressures),
+            sorted(support[0] + support[1]),
+            sorted(escalations),
+            None if ending is None else ending.death_s,
+            knows_escalation=ending is not None or bool(series["vasopressor"] or series["ventilated"]),
+            knows_death=ending is not None,
+        )
 
     def labels(self, now: float) -> dict[str, Label]:
         """A label for each name in `RISKS`.
@@ -106,8 +127,8 @@ class Course:
                 watched,
             ),
             "hypotension": (hypotension, at_risk, watched),
-            "escalation": (escalation, unsupported, True),
-            "death": (death, True, True),
+            "escalation": (escalation, unsupported and self.knows_escalation, self.knows_escalation),
+            "death": (death, self.knows_death, self.knows_death),
         }
         return {
             f"{outcome}_{horizon}": Label(when <= now + hours * HOUR, scored, known)
