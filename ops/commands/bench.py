@@ -48,6 +48,26 @@ def alarms(
         raise Refused(f"{result.readings_sent:,} readings were sent, but {result.readings_stored:,} stored")
 
 
+@app.command()
+def forecasts(
+    windows: Annotated[
+        int, typer.Option(min=10, max=200_000, help="How many hourly windows `vigil predict` is given.")
+    ] = 20_000,
+    state: StateOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Time DETER for ten beds with intervals and drivers, and `vigil predict` on invented patients."""
+    from ops.bench.forecasts import bench_forecasts
+
+    result = bench_forecasts(windows, StateDir.locate(state), note)
+    if as_json:
+        emit(asdict(result))
+        return
+    say(f"Model: {result.model} on {result.provider}")
+    say(f"{result.beds} beds, explained: p50 {result.beds_p50_ms} ms, max {result.beds_max_ms} ms")
+    say(f"Predict: {result.windows:,} hourly windows in {result.predict_s} s, {result.predict_rss_mb} MB")
+
+
 def _model(state: StateDir) -> Path | None:
     from models.language.catalogue import DEMO, find_model
     from models.language.fetch import fetch

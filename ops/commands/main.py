@@ -17,6 +17,7 @@ COMMANDS = (
     "doctor",
     "decode",
     "replay",
+    "predict",
     "simulate",
     "record",
     "user",
