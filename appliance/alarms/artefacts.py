@@ -12,6 +12,7 @@ from drivers.clinical.device_alarm import Event
 from drivers.clinical.phase import ON_PUMP
 
 IN_STEP_S = 3.0
+LONGEST_LAG_S = 8.0  # For a witness that reports less often than the signal it speaks for.
 _LINE = ("art_mean", "art_sys", "art_dia")
 
 # The signals that each artefact discredits. A damped line's mean is still the best there is.
@@ -86,7 +87,9 @@ class Artefacts:
             return "leads_off" if has_pulse or stay.device_alarms.says(Event.LEADS_OFF, stay.now) else None
         if now.pulse is None or max(now.hr, now.pulse) < p.ecg_disagrees * min(now.hr, now.pulse):
             return None
-        if not _oximeter_vouches(stay, now, p, "hr") or not _keeps(stay, "art_sys", p.steady_rate):
+        usual = stay.vitals.tracks["pulse"].typical or now.pulse
+        unmoved = abs(now.pulse - usual) <= p.unmoved * usual and _keeps(stay, "art_sys", 1 - p.unmoved)
+        if not (unmoved and _oximeter_vouches(stay, now, p, "hr")):
             return None
         self.noise_since = stay.now if noisy_since is None else noisy_since
         return "ecg_noise" if stay.now < self.noise_since + p.ecg_noise_lasts_s else None
@@ -142,6 +145,6 @@ def _keeps(stay: Stay, signal: str, share: float) -> bool:
 
 def _in_step(stay: Stay, witness: str, suspect: str) -> bool:
     """The witness is still reporting, and is not just the last value from before the trouble."""
-    track = stay.vitals.tracks[witness]
-    allowed = max(IN_STEP_S, 1.5 * (track.cadence.usual or 0))
-    return stay.vitals.tracks[suspect].measured - track.measured <= allowed
+    theirs, ours = stay.vitals.tracks[witness], stay.vitals.tracks[suspect]
+    slower_by = (theirs.cadence.usual or 0) - (ours.cadence.usual or 0)
+    return ours.measured - theirs.measured <= min(LONGEST_LAG_S, max(IN_STEP_S, slower_by + IN_STEP_S / 2))

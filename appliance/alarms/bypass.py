@@ -34,7 +34,8 @@ class Bypass:
         self.highest_flow = max(self.highest_flow, now.flow or 0)
         ejecting = _ejecting(now, p)
         # With a pump feed, pulsatility alone proves nothing: it may be partial bypass or a balloon pump.
-        native = _beating(now, p) and (ejecting if now.flow is None else now.flow < p.pump_off)
+        unsupported = ejecting and not at_least(now.flow, p.pump_on)
+        native = _beating(now, p) and (unsupported or under(now.flow, p.pump_off))
         if not native:
             self.supported, self.native_since = True, None
             return None
@@ -79,8 +80,9 @@ def _beating(now: Bedside, p: Patterns) -> bool:
 
 
 def _ejecting(now: Bedside, p: Patterns) -> bool:
-    if now.pulse_pressure is not None:
-        return now.pulse_pressure >= p.good_pulse_pressure or (
-            now.pulse_pressure >= p.flat_pulse_pressure and at_least(now.etco2, p.ventilating_co2)
-        )
-    return at_least(now.pulse, p.beating) or at_least(now.etco2, p.ventilating_co2)
+    """It must not take ventilation to show this, or a forgotten ventilator would hide its own alarm."""
+    perfusing = at_least(now.pulse, p.beating) or at_least(now.etco2, p.ventilating_co2)
+    pulse_pressure = now.pulse_pressure
+    if pulse_pressure is None:
+        return perfusing
+    return pulse_pressure >= (p.flat_pulse_pressure if perfusing else p.ejecting_pulse_pressure)

@@ -39,7 +39,7 @@ class Condition:
         if self.present and limit != self.limit and value is not None and not rule.raise_when.holds(value):
             self._end()  # It is the limit that has moved, so there is no recovery to wait for.
         if self.present:
-            return self._while_present(rule, value, doubt, now)
+            return self._while_present(rule, value, doubt, now, measure.as_of)
         beyond = value is not None and rule.raise_when.holds(value)
         suspected = measure.discredited is not None and rule.raise_when.holds(measure.discredited)
         if not (beyond or suspected) and (doubt is None or rule.raise_when.holds(doubt)):
@@ -58,7 +58,7 @@ class Condition:
         return None
 
     def _while_present(
-        self, rule: Rule, value: float | None, doubt: float | None, now: float
+        self, rule: Rule, value: float | None, doubt: float | None, now: float, as_of: float | None
     ) -> float | None:
         if value is None or doubt is None:
             self.beyond_since = self.quiet_since = self.recovered_since = self.reached = None
@@ -82,7 +82,7 @@ class Condition:
             (self.quiet_since, rule.quiet_for_s),
         )
         ends = [round(since + wait, 3) for since, wait in waits if since is not None and wait is not None]
-        if not ends or now < min(ends):
+        if not ends or (now if as_of is None else as_of) < min(ends):
             return min(ends, default=None)
         self._end()
         return None

@@ -1,5 +1,6 @@
 """Conditions that are present or not. Each is None when nothing can be said either way."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,20 +58,29 @@ class Findings:
         elif now.mean is not None:
             flat = now.mean <= p.open_line_mean
         else:
-            return None
+            return False if at_least(now.pulse, p.beating) else None
+        # In an arrest, compressions or noise can leave a ripple on a line that has no pressure.
+        flat |= under(now.mean, p.live_line_mean) and now.pulse is None and now.spo2 is None
         self.has_pulsed |= not flat and at_least(now.mean or now.systolic, p.live_line_mean)
         return flat and self.has_pulsed
 
     def _apnoea(self, stay: Stay, now: Bedside, p: Patterns) -> bool | None:
+        """A rate does not excuse lost CO2: a ventilator that has come off still counts its breaths."""
+        since_co2 = math.inf if self.co2_at is None else stay.now - self.co2_at
+        proved = since_co2 > p.breathing_proved_s and at_least(now.spo2, p.breathing_spo2)
         if at_least(now.etco2, p.no_co2):
             self.co2_at, self.co2_lost = stay.now, False
-        elif now.etco2 is not None and self.co2_at is not None and stay.now - self.co2_at <= CO2_JUST_LOST_S:
+        elif now.etco2 is not None and since_co2 <= CO2_JUST_LOST_S:
             self.co2_lost = True
+        elif proved:
+            self.co2_lost = False
         breathing = now.rr is not None and now.rr > p.not_breathing
         self.has_breathed |= breathing or at_least(now.etco2, p.ventilating_co2)
+        if self.co2_lost and now.etco2 is not None:
+            return True
         if now.rr is not None:
             return self.has_breathed and not breathing
-        return None if now.etco2 is None else self.co2_lost
+        return False if now.etco2 is not None or (proved and self.co2_at is not None) else None
 
     def _no_ventilation(self, stay: Stay, now: Bedside, p: Patterns) -> bool:
         """After bypass, ventilation has to be shown. Here no data is not good enough."""

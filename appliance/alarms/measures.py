@@ -6,9 +6,10 @@ from typing import NamedTuple
 from appliance.alarms.policy import DRAIN, NEWS2, URINE, AlarmPolicy, MeasureSpec
 from appliance.twin.outputs import hourly_rate
 from appliance.twin.stay import Stay
-from drivers.clinical.signals import SIGNALS
+from drivers.clinical.signals import SIGNALS, Kind
 from kb.calculators.news2 import News2, news2
 
+STREAMED_S = 90
 AIR_PERCENT = 23  # An analyser reads room air as up to about this.
 _ALERT = {"a": 1.0, "alert": 1.0} | dict.fromkeys(
     ("c", "v", "p", "u", "confused", "confusion", "new confusion", "voice", "pain", "unresponsive"), 0.0
@@ -23,6 +24,7 @@ class Measure(NamedTuple):
 
     `doubt` is what the value would be by evidence that has been lost and not yet superseded.
     `discredited` is what an artefact reads. It raises nothing, but a delay runs on in case it proves true.
+    `as_of` is when a stream last reported. Recovery is not taken on trust beyond then.
     """
 
     value: float | None = None
@@ -30,6 +32,7 @@ class Measure(NamedTuple):
     unit: str = ""
     signal: str = ""
     discredited: float | None = None
+    as_of: float | None = None
 
     @property
     def shown(self) -> str:
@@ -68,7 +71,8 @@ def follow(spec: MeasureSpec, stay: Stay, suspects: Suspects) -> Measure:
             doubt = float(lost[1]) if lost and lost[0] > track.measured else value
             known = SIGNALS[signal]
             unit = known.unit if signal == spec.signals[0] else f"{known.unit} ({known.label})"
-            return Measure(value, doubt, unit, signal, discredited)
+            streamed = known.kind is Kind.CONTINUOUS and (track.cadence.usual or 0) <= STREAMED_S
+            return Measure(value, doubt, unit, signal, discredited, track.cadence.last if streamed else None)
     for top, bottom in spec.estimates:
         systolic, diastolic = vitals.number(top, stay.now), vitals.number(bottom, stay.now)
         if systolic is not None and diastolic is not None and top not in suspects:

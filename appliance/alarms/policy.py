@@ -125,6 +125,10 @@ class Patterns(Strict):
     steady_etco2: float
     steady_spo2_fall: float
     ecg_disagrees: float
+    unmoved: float
+    breathing_spo2: float
+    breathing_proved_s: Seconds
+    ejecting_pulse_pressure: float
     ecg_noise_lasts_s: Seconds
     not_breathing: float
     no_co2: float

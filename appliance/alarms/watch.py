@@ -20,8 +20,6 @@ from appliance.twin.stay import Stay
 from drivers.clinical.phase import Phase
 from drivers.clinical.signals import SIGNALS
 
-_FINDING = {True: Measure(1, 1), False: Measure(0, 0), None: UNKNOWN}
-
 
 def technical(policy: AlarmPolicy, rule: str, detail: str = "") -> Cause:
     entry = policy.technical[rule]
@@ -60,7 +58,7 @@ class Watch:
         self.artefacts.look(stay, bedside, patterns)
         findings = self.findings.look(stay, bedside, self.artefacts.since, patterns)
         suspects, rules = self.artefacts.suspects(), rules_for(stay, policy)
-        measures = {name: _FINDING[found] for name, found in findings.items()}
+        measures = {name: _finding(found, stay) for name, found in findings.items()}
         present = self._alarms(stay, policy, rules, measures, suspects, moments)
         present |= self._signal_faults(stay, policy, rules, measures, suspects, moments)
 
@@ -165,6 +163,10 @@ class Watch:
             if stay.now >= due:
                 present[f"{rule}:{detail}"] = technical(policy, rule, detail)
         return present
+
+
+def _finding(found: bool | None, stay: Stay) -> Measure:
+    return UNKNOWN if found is None else Measure(found, found, as_of=stay.last_message)
 
 
 def _cause(name: str, rule: Rule, condition: Condition, found: Measure) -> Cause:

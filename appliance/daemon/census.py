@@ -5,15 +5,15 @@ from appliance.config.model import Bed, Config
 from appliance.daemon.monitoring import Monitoring
 from appliance.daemon.occupant import Occupant
 from appliance.hooks import Hook
-from appliance.twin.device_alarms import DeviceAlarms
 from appliance.twin.heard import Heard
 from appliance.twin.identity import HOSPITAL, Identity, Verdict
 from drivers.clinical.errors import InputError, Refused
-from drivers.clinical.phase import FIRST_PHASE
 from drivers.clinical.reading import Report
 
 ASK_AFTER_SILENCE_S = 600
-# A monitor with one of these above zero has somebody attached to it.
+# For this long after a stay is moved, the old bed's monitor may still be sending its patient's id.
+IN_FLIGHT_S = 60
+# A monitor that gives one of these has somebody attached to it. Even a zero counts: it may be an arrest.
 _SIGNS_OF_A_PATIENT = ("hr", "pulse", "spo2", "art_mean")
 
 
@@ -43,8 +43,12 @@ class Census:
             report.alarms,
             report.all_alarms,
         )
-        if report.patient is not None and not self._follow(report.patient, bed, report):
-            return
+        if report.patient is not None:
+            if moved := self._just_left(report.patient, bed, arrived):
+                self._monitoring.observe(moved, heard, arrived)
+                return
+            if not self._follow(report.patient, bed, report):
+                return
         occupant, verdict = self.claim(bed, report.patient, heard.sender, arrived, simulated=report.simulated)
         stay = occupant.stay
         if report.simulated and not stay.simulated:
@@ -117,25 +121,23 @@ class Census:
     def move(self, moves: dict[Occupant, Bed], actor: str) -> None:
         """All at once, so that two can swap. A stay keeps its history, and whoever had the bed has left."""
         moves = {occupant: bed for occupant, bed in moves.items() if occupant.stay.bed != bed.name}
-        for bed in moves.values():
+        already_there: dict[Occupant, list[Heard]] = {}
+        for occupant, bed in moves.items():
             if (there := self._occupants.get(bed.name)) and there not in moves:
+                if there.stay.identity.patient in (None, occupant.stay.identity.patient):
+                    already_there[occupant] = there.stay.vitals.live(there.stay.now)
                 self._monitoring.close(there, "another stay has moved into its bed", actor)
         left = {occupant: self._occupants.pop(occupant.stay.bed).stay.bed for occupant in moves}
         for occupant, bed in moves.items():
-            stay = occupant.stay
-            if bed.setting != stay.setting:
-                stay.phase = FIRST_PHASE[bed.setting]
-            stay.bed, stay.setting, stay.device_alarms = bed.name, bed.setting, DeviceAlarms()
-            stay.vitals.drop_rivals()
-            for source in list(stay.vitals.sources):
-                stay.vitals.retire(source)
-            claims = {sender: claim for sender, claim in stay.identity.claims.items() if sender == HOSPITAL}
-            stay.identity = Identity(stay.identity.patient, claims=claims, merged=stay.identity.merged)
+            self._monitoring.catch_up(occupant)
+            occupant.stay.move_to(bed.name, bed.setting)
             self._occupants[bed.name] = occupant
         for occupant, bed in moves.items():
             self.vacated(left[occupant])
             body = {"from": left[occupant], "to": bed.name, "phase": occupant.stay.phase}
             self._monitoring.note(occupant, "stay.moved", body, actor)
+            for heard in already_there.get(occupant, ()):
+                self._monitoring.observe(occupant, heard, self._clock.now())
 
     def _bed(self, name: str) -> Bed:
         bed = self._config.bed_named(name)
@@ -143,22 +145,39 @@ class Census:
             raise InputError(f"bed: there is no bed {name[:64]!r}")
         return bed
 
+    def _just_left(self, patient: str, bed: Bed, arrived: float) -> Occupant | None:
+        """The stay that was moved out of this bed a moment ago, if no other monitor has it yet."""
+        if (here := self._occupants.get(bed.name)) and here.stay.identity.is_(patient):
+            return None
+        for occupant in self.stays_of(patient):
+            stay = occupant.stay
+            if stay.left is not None and stay.left[0] == bed.name:
+                taken_up = any(sender != HOSPITAL for sender in stay.identity.claims)
+                return (
+                    None
+                    if taken_up or occupant.timeline.at(arrived) > stay.left[1] + IN_FLIGHT_S
+                    else occupant
+                )
+        return None
+
     def _follow(self, patient: str, bed: Bed, report: Report) -> bool:
         """Bring the patient's stay here if they have come. False if this is a monitor they have left."""
         here = self._occupants.get(bed.name)
-        if here is not None and here.stay.identity.is_(patient):
+        theirs = here is not None and here.stay.identity.is_(patient)
+        if here is not None and theirs and here.stay.identity.also_in is None:
             return True
-        elsewhere = next(iter(self.stays_of(patient)), None)
+        elsewhere = next((occupant for occupant in self.stays_of(patient) if occupant is not here), None)
         if elsewhere is None:
             return True
-        if not any(
-            r.value and (r.signal in _SIGNS_OF_A_PATIENT or r.signal == "nibp_sys") for r in report.readings
-        ):
+        signs = (*_SIGNS_OF_A_PATIENT, "nibp_sys")
+        if not any(reading.value is not None and reading.signal in signs for reading in report.readings):
             return here is not None and here.stay.identity.patient is not None
         self._monitoring.catch_up(elsewhere)
-        if not _attached(elsewhere) and (
-            here is None or here.stay.identity.patient is None or not _attached(here)
-        ):
+        if here is None or here.stay.identity.patient is None:
+            may_come = True
+        else:  # A monitor's word never ends another patient's stay here, nor the older of two.
+            may_come = theirs and elsewhere.stay.opened_utc < here.stay.opened_utc
+        if may_come and not is_attached(elsewhere):
             self.move({elsewhere: bed}, "core")
         return True
 
@@ -186,10 +205,6 @@ class Census:
                     self._monitoring.note(occupant, "stay.also_in", {"bed": other})
 
 
-def _attached(occupant: Occupant) -> bool:
+def is_attached(occupant: Occupant) -> bool:
     stay = occupant.stay
-    return any(
-        stay.vitals.number(signal, stay.now)
-        and stay.vitals.tracks[signal].reading.source in stay.vitals.sources
-        for signal in _SIGNS_OF_A_PATIENT
-    )
+    return any(stay.vitals.number(signal, stay.now) is not None for signal in _SIGNS_OF_A_PATIENT)

@@ -1,10 +1,11 @@
 """Acting on the hospital's notices. Nothing is kept about a patient who has no stay here."""
 
 from datetime import UTC, date, datetime
+from itertools import permutations
 
 from appliance.clock import Clock
 from appliance.config.model import Config
-from appliance.daemon.census import Census
+from appliance.daemon.census import Census, is_attached
 from appliance.daemon.monitoring import Monitoring
 from appliance.daemon.occupant import Occupant
 from appliance.store.journal import Journal
@@ -37,8 +38,7 @@ class Hospital:
         elif notice.kind == "swap":
             self._swap(notice, self._census.stays_of(*ids))
         elif notice.kind == "merge":
-            for occupant in self._census.stays_of(notice.other_patient or ""):
-                occupant.stay.identity.merge(record.patient)
+            self._merge(notice)
         stays = self._census.stays_of(*ids)
         for occupant in stays:
             self._file(occupant, notice)
@@ -75,6 +75,20 @@ class Hospital:
             self._census.move({occupant: bed for occupant, bed in moves if bed}, notice.source)
         else:
             self._place(notice.model_copy(update={"kind": "transfer"}), first)
+
+    def _merge(self, notice: Notice) -> None:
+        """If both ids have a stay, each gets the whole chart, and one with no monitor gives way."""
+        patient = notice.record.patient
+        for occupant in self._census.stays_of(notice.other_patient or ""):
+            occupant.stay.identity.merge(patient)
+        stays = sorted(self._census.stays_of(patient), key=lambda o: (not is_attached(o), o.stay.opened_utc))
+        records = {occupant: occupant.chart.as_record(patient) for occupant in stays}
+        for occupant, other in permutations(stays, 2):
+            self._file(occupant, notice.model_copy(update={"record": records[other]}))
+        for occupant in stays[1:]:
+            if not is_attached(occupant):
+                stays[0].stay.identity.merged += occupant.stay.identity.merged
+                self._monitoring.close(occupant, "merged into another stay", notice.source)
 
     def _file(self, occupant: Occupant, notice: Notice) -> None:
         self._monitoring.catch_up(occupant)

@@ -53,6 +53,12 @@ class Chart:
             self.results = dict(sorted(self.results.items(), key=lambda item: item[1][0])[-MAX_RESULTS:])
         return replaced
 
+    def as_record(self, patient: str) -> PatientRecord:
+        parts = ("allergies", "conditions", "procedures", "orders", "prescriptions", "administrations")
+        items = {part: tuple(getattr(self, part).values()) for part in parts}
+        results = tuple(result for _, result in self.results.values())
+        return PatientRecord.model_validate({"patient": patient, "results": results, **items})
+
     def latest(self, signal: str) -> tuple[float, Result] | None:
         standing = [
             (at, result)

@@ -8,7 +8,8 @@ from drivers.clinical.device_alarm import DeviceAlarm, Event
 MAX_ALARMS = 32
 # The message that ends an alarm can be lost, so one that is never repeated does not stay for ever.
 UNREPEATED_S = 3600
-# For the same reason our rules act on it only briefly: an old "leads off" must not hide an asystole.
+# For the same reason one that excuses a value is believed only briefly: an old
+# "leads off" must not hide an asystole.
 BELIEVED_S = 120
 
 
@@ -40,8 +41,9 @@ class DeviceAlarms:
         return {key: alarm for key, (alarm, said) in self.active.items() if now < _lapses(alarm, said)}
 
     def says(self, event: Event, now: float) -> bool:
+        believed_s = BELIEVED_S if event in (Event.LEADS_OFF, Event.PROBE_OFF) else UNREPEATED_S
         return any(
-            alarm.event is event and now < min(said + BELIEVED_S, _lapses(alarm, said))
+            alarm.event is event and now < min(said + believed_s, _lapses(alarm, said))
             for alarm, said in self.active.values()
         )
 

@@ -9,9 +9,9 @@ from pydantic import PlainSerializer, PlainValidator
 from appliance.twin.device_alarms import DeviceAlarms
 from appliance.twin.freshness import Freshness
 from appliance.twin.heard import Heard
-from appliance.twin.identity import Identity
+from appliance.twin.identity import HOSPITAL, Identity
 from appliance.twin.vitals import Vitals
-from drivers.clinical.phase import Phase, Setting
+from drivers.clinical.phase import FIRST_PHASE, Phase, Setting
 from models.features.history import STEP_S, History
 
 FORECASTS_KEPT = 24
@@ -48,6 +48,7 @@ class Stay:
     identity: Identity
     opened_utc: float
     simulated: bool
+    left: tuple[str, float] | None = None  # The bed before this one, and when.
     now: float = 0.0
     messages: int = 0
     last_message: float = 0.0
@@ -74,6 +75,16 @@ class Stay:
         if not self.disputed:
             for signal, value, measured in news:
                 self.history.add(signal, value, measured)
+
+    def move_to(self, bed: str, setting: Setting) -> None:
+        """All that belonged to the old bed's monitors is left behind."""
+        if setting != self.setting:
+            self.phase = FIRST_PHASE[setting]
+        self.left, self.bed, self.setting = (self.bed, self.now), bed, setting
+        self.device_alarms = DeviceAlarms()
+        self.vitals.leave_monitors(self.now)
+        claims = {sender: claim for sender, claim in self.identity.claims.items() if sender == HOSPITAL}
+        self.identity = Identity(self.identity.patient, claims=claims, merged=self.identity.merged)
 
     def add_forecast(self, scored: Scored) -> None:
         self.forecasts.append(scored)

@@ -12,6 +12,7 @@ from drivers.clinical.signals import SIGNALS, Kind
 
 MAX_UNKNOWN_SIGNALS = 200
 MAX_CUFFS = 16
+AWAITED = "no monitor since the move"
 FOR_THE_STAY_S = 1e9
 # A gateway may stamp a message well after its readings. Beyond this they are history, not news.
 LATE_S = 120
@@ -105,10 +106,31 @@ class Vitals:
     def drop_rivals(self) -> None:
         self.tracks = {name: track for name, track in self.tracks.items() if not track.rival}
 
+    def leave_monitors(self, now: float) -> None:
+        """Any monitor will do from here on, but one is expected."""
+        self.drop_rivals()
+        silent_at = max((source.silent_at for source in self.sources.values()), default=None)
+        for source in list(self.sources):
+            self.retire(source)
+        if silent_at is not None:
+            self.sources[AWAITED] = Source(Cadence(now), silent_at)
+
+    def live(self, now: float) -> list[Heard]:
+        """The current streamed values, as their senders would repeat them."""
+        by_sender: dict[str, list[Reading]] = {}
+        for name, track in self.tracks.items():
+            if _KINDS.get(name) is _CONTINUOUS and not track.rival and self.value(name, now) is not None:
+                by_sender.setdefault(track.sender, []).append(track.reading)
+        return [
+            Heard(readings[0].source, sender.removeprefix(f"{readings[0].source} "), None, readings)
+            for sender, readings in by_sender.items()
+        ]
+
     def retire(self, source: str) -> None:
         """Expect no more from a feed. What it had sent ends when it would have."""
         for track in self.tracks.values():
-            track.expires = self.expiry(track) if track.reading.source == source else track.expires
+            if track.reading.source == source:
+                track.expires, track.sender = self.expiry(track), ""
         del self.sources[source]
 
     def _hear(self, heard: Heard, now: float, freshness: Freshness, limit: float | None) -> None:
@@ -116,6 +138,7 @@ class Vitals:
         if heard.source not in self.sources:
             if not any(_KINDS.get(reading.signal) in (_CONTINUOUS, _CUFF) for reading in heard.readings):
                 return
+            self.sources.pop(AWAITED, None)
             self.sources[heard.source] = Source(Cadence(now), now)
         source = self.sources[heard.source]
         source.cadence.note(now)
@@ -148,9 +171,7 @@ class Vitals:
         if reading.value is None:
             return None
         if self.value(signal, now) is not None:
-            streaming = (
-                _KINDS.get(signal, _CONTINUOUS) is _CONTINUOUS and track.reading.source in self.sources
-            )
+            streaming = _KINDS.get(signal, _CONTINUOUS) is _CONTINUOUS and bool(track.sender)
             if same or streaming or rival or measured < track.measured:
                 return None
         if not same:

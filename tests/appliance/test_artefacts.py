@@ -114,3 +114,16 @@ def test_a_true_collapse_alarms_no_later_than_the_plain_rules(seconds, every, fl
     for rule, signal, limit, delay in (("map_low", "art_mean", 65, 30), ("hr_low", "hr", 40, 20)):
         onset = next(t for t in times if at(t)[signal] < limit)
         assert next(t for t, name, _ in events if name == rule) == onset + delay
+
+
+@pytest.mark.parametrize("every", [10, 60])
+async def test_a_witness_from_before_a_collapse_vouches_for_nothing(rig, every):
+    rig.stream(600, {"hr": 75, "pulse": 75, "spo2": 98}, every=every)
+    rig.send({"hr": 0})
+    assert rig.of("asystole") == [(600, "raised")]
+
+
+async def test_a_tachycardia_with_a_pulse_deficit_is_not_taken_for_diathermy(rig):
+    rig.stream(120, FULL)
+    rig.stream(21, FULL | {"hr": 185, "pulse": 95, "art_sys": 98})
+    assert rig.of("hr_high") == [(140, "raised")]

@@ -204,3 +204,49 @@ async def test_a_feed_with_no_id_that_resumes_after_ten_minutes_asks_while_alarm
     rig.stream(35, NORMAL | {"art_mean": 55}, patient=None)
     assert (rig.alarms(), len(await rig.proposals())) == ({"map_low": "active"}, 1)
     assert ("lactate" in rig.bed().signals) == same
+
+
+async def test_messages_in_flight_do_not_undo_a_swap_and_later_ones_are_asked_about(rig):
+    for bed, patient in (("A", "P1"), ("B", "P2")):
+        await rig.core.notify(notice("admit", patient, bed))
+        rig.send(NORMAL, bed=bed, patient=patient)
+    await rig.core.notify(notice("swap", bed="B", other="P2"))
+    stays = [rig.bed(name).stay for name in "AB"]
+    for second in range(70):
+        rig.send(NORMAL | {"hr": 61})
+        rig.stream(1, NORMAL | {"hr": 62}, bed="B", patient="P2")
+        if second == 30:
+            assert [(rig.bed(n).signals["hr"].value, rig.alarms(n)) for n in "AB"] == [(62, {}), (61, {})]
+    assert [rig.bed(name).stay for name in "AB"] == stays
+    assert [rig.bed(name).rival_patients for name in "AB"] == [["P1"], ["P2"]]
+
+
+async def test_a_patient_who_is_never_reconnected_after_a_transfer_is_noticed(rig):
+    rig.stream(10, NORMAL)
+    await rig.core.notify(notice("transfer", bed="B"))
+    rig.wait(60)
+    assert [alarm.text for alarm in rig.bed("B").alarms] == ["Feed silent: no monitor since the move"]
+    rig.send(NORMAL, bed="B", source="other")
+    assert rig.alarms("B") == {}
+
+
+async def test_a_transfer_onto_a_live_anonymous_monitor_keeps_its_alarm(rig):
+    rig.send({"lactate": 1})
+    rig.send({"hr": 0}, bed="B", patient=None, source="serial")
+    await rig.core.notify(notice("transfer", bed="B"))
+    assert (rig.bed("B").patient, rig.alarms("B")) == ("P1", {"asystole": "active"})
+
+
+async def test_a_quick_move_with_no_notice_ends_as_one_stay(rig):
+    rig.stream(10, NORMAL | {"lactate": 3})
+    stay = rig.bed().stay
+    rig.stream(30, NORMAL, bed="B", source="other")
+    assert (patients(rig), rig.bed("B").stay, rig.alarms("B")) == ([None, "P1"], stay, {})
+
+
+async def test_merging_two_stays_joins_their_charts_in_the_one_with_a_monitor(rig):
+    rig.send(NORMAL)
+    await rig.core.notify(notice("admit", "P9", "B", allergies=(Allergy(id="1", text="latex"),)))
+    await rig.core.notify(notice("merge", patient="P9", other="P1"))
+    rig.send(NORMAL)
+    assert (patients(rig), rig.bed().record.allergies, rig.alarms()) == (["P9", None], ["latex"], {})

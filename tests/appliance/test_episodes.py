@@ -192,3 +192,31 @@ async def test_advice_follows_an_alarm_as_it_worsens(rig):
     rig.stream(12, NORMAL | {"art_mean": 52})
     (proposal,) = await rig.proposals()
     assert "52 mmHg" in proposal.why
+
+
+async def test_a_lethal_rhythm_lasts_until_the_monitor_ends_it(rig):
+    alarm = DeviceAlarm(key="1", text="VTach", priority="high", event=Event.VF_VT)
+    rig.send(NORMAL, alarms=(alarm,))
+    rig.stream(600, NORMAL | {"hr": 150})
+    rig.stream(30, NORMAL, all_alarms=True)
+    assert rig.of("vf_vt") == [(0, "raised"), (620, "cleared")]
+
+
+async def test_one_good_sample_and_then_nothing_is_not_recovery(rig):
+    rig.stream(600, {"art_mean": 60}, every=60)
+    rig.send({"art_mean": 72})
+    rig.wait(600)
+    assert rig.alarms()["map_low"] == "active"
+
+
+async def test_lost_co2_alarms_through_a_set_rate_and_ends_once_breathing_is_proved(rig):
+    rig.stream(60, FULL)
+    rig.stream(700, FULL | {"etco2": 0})
+    assert rig.of("apnoea") == [(90, "raised"), (675, "cleared")]
+
+
+async def test_an_arrest_with_a_ripple_alarms_and_ends_on_the_oximeter_if_the_line_is_lost(rig):
+    rig.stream(60, FULL)
+    rig.stream(60, FULL | FLAT | {"art_sys": 26, "art_dia": 15, "art_mean": 19})
+    rig.stream(60, FULL | dict.fromkeys(("art_sys", "art_dia", "art_mean")))
+    assert rig.of("pulse_lost") == [(60, "raised"), (140, "cleared")]

@@ -148,3 +148,11 @@ async def test_off_pump_surgery_suggests_no_bypass_and_a_mistaken_one_lapses(op)
 async def test_an_arrest_with_no_pump_is_not_suggested_as_bypass(op):
     op.stream(60, FULL | NO_PULSE | {"hr": 0, "art_sys": 15, "art_dia": 14, "art_mean": 14}, every=2)
     assert op.bed().suggested_phase is None
+
+
+@pytest.mark.parametrize("flow", [None, 0.6])
+async def test_a_weak_heart_or_an_idling_pump_does_not_keep_bypass_limits_on(op, flow):
+    run_bypass(op)
+    weak = {"art_sys": 70, "art_dia": 58, "art_mean": 62, "spo2": 70, "rr": 0, "etco2": 0, "cpb_flow": flow}
+    op.stream(100, FULL | weak, every=2)
+    assert {"no_ventilation", "spo2_low", "map_low"} <= op.alarms().keys()

@@ -21,10 +21,13 @@ def read_times(stamps: Iterable[str], *, coarse: bool = False) -> dict[str, floa
     """Seconds since 1970 for each readable stamp of one message.
 
     A stamp with no zone takes the message's first zone, else UTC, so that any two can be subtracted.
-    With `coarse`, a stamp that gives only a day or an hour means the beginning of it.
+    With `coarse`, a stamp that gives only a day or an hour means the latest other stamp within it, else
+    its beginning. Otherwise a result dated "today" would seem older than this morning's.
     """
     unique = dict.fromkeys(stamps)
-    parsed = {stamp: time for stamp in unique if (time := _read(_to_the_minute(stamp) if coarse else stamp))}
+    parsed = {
+        stamp: time for stamp in unique if (time := _read(_to_the_minute(stamp, unique) if coarse else stamp))
+    }
     usual = next((zone for _, zone in parsed.values() if zone is not None), 0)
     return {stamp: local - (usual if zone is None else zone) for stamp, (local, zone) in parsed.items()}
 
@@ -50,9 +53,12 @@ def age_in_years(born: date, now: float) -> float:
     return float(today.year - born.year - ((today.month, today.day) < (born.month, born.day)))
 
 
-def _to_the_minute(stamp: str) -> str:
+def _to_the_minute(stamp: str, others: Iterable[str]) -> str:
     match = _DAY_OR_HOUR.fullmatch(stamp.strip())
-    return match[1].ljust(12, "0") + (match[2] or "") if match else stamp
+    if match is None:
+        return stamp
+    within = (other for other in others if other.startswith(match[1]) and _STAMP.fullmatch(other))
+    return max(within, default=match[1].ljust(12, "0") + (match[2] or ""))
 
 
 def _read(stamp: str) -> tuple[float, int | None] | None:
