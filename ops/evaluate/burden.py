@@ -11,7 +11,7 @@ from ops.evaluate.points import Columns, Flags
 PAPER_THRESHOLDS = (0.6, 0.85)
 SHOWN_THRESHOLDS = (0.2, 0.3, 0.4, 0.5, *PAPER_THRESHOLDS)
 CANDIDATES = tuple(step / 20 for step in range(1, 20))
-LEAST_TRUE_SHARE = 0.5
+ALERTS_TO_A_TRUE_ONE = 3
 LEAST_ALERTS = 20
 _DAY_S = 86_400
 
@@ -66,7 +66,7 @@ def recommend(by_threshold: Mapping[float, Burden], most_per_bed_day: float) -> 
             for threshold, found in by_threshold.items()
             if found.alerts >= LEAST_ALERTS
             and found.alerts_per_bed_day <= most_per_bed_day
-            and (found.true_share or 0) >= LEAST_TRUE_SHARE
+            and (found.true_share or 0) >= round(1 / ALERTS_TO_A_TRUE_ONE, 3)
         ),
         default=None,
     )
@@ -74,6 +74,6 @@ def recommend(by_threshold: Mapping[float, Burden], most_per_bed_day: float) -> 
 
 def rule(most_per_bed_day: float) -> str:
     return (
-        f"the lowest threshold, in steps of 0.05, at which {LEAST_TRUE_SHARE:.0%} or more of alerts are true "
+        f"the lowest threshold, in steps of 0.05, at which at least 1 alert in {ALERTS_TO_A_TRUE_ONE} is true "
         f"and alerts per bed-day are at most {most_per_bed_day:g}, judged on {LEAST_ALERTS} alerts or more"
     )

@@ -20,8 +20,8 @@ h1 { margin-bottom: 0 } h2 { margin-top: 2rem; border-bottom: 1px solid #ccd3da 
 .scrolls { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; width: 100%; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .5rem; border-bottom: 1px solid #e1e6ea; text-align: right }
-td { white-space: nowrap } thead th { vertical-align: bottom } tbody th { font-weight: 400 }
-th:first-child, td.remark { text-align: left; white-space: normal }
+tbody { white-space: nowrap } thead th { vertical-align: bottom } tbody th { font-weight: 400 }
+th:first-child, td.remark { text-align: left }
 .marked, .marked th { background: #eef4fa; font-weight: 600 }
 .plots { display: flex; flex-wrap: wrap; gap: 1.5rem }
 figure { margin: .5rem 0; flex: 1 1 16rem; max-width: 22rem; break-inside: avoid }
@@ -121,6 +121,7 @@ def _ranged(value: float, interval: tuple[float, float]) -> str:
 
 def _plots(collected: Collected, points: Columns, results: Results) -> Iterator[Element]:
     task = collected.task
+    baseline = task.baseline[0].upper() + task.baseline[1:]
     for name in task.plotted:
         if results.risks[name].model is None:
             continue
@@ -128,7 +129,7 @@ def _plots(collected: Collected, points: Columns, results: Results) -> Iterator[
         chosen = counted(points, column)
         risk, event = points.risk[chosen, column], points.event[chosen, column]
         roc, precision = (
-            [Series("Model", "model", ours), Series(task.baseline, "baseline", plain)]
+            [Series("Model", "model", ours), Series(baseline, "baseline", plain)]
             for ours, plain in zip(curves(risk, event), curves(points.baseline[chosen], event), strict=True)
         )
         diagonal, rate = [(0.0, 0.0), (1.0, 1.0)], float(event.mean())

@@ -1,7 +1,7 @@
 """An evaluation's figures, as `--json` prints them and the report shows them."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +23,19 @@ RESAMPLES = 200
 LEAST_IN_A_GROUP = 5  # Patients with an event. With fewer, an interval is narrow and means nothing.
 
 
+class Areas(NamedTuple):
+    auroc: float
+    auroc_95: tuple[float, float]
+    auprc: float
+    auprc_95: tuple[float, float]
+
+
 @dataclass(frozen=True)
 class Judged:
     """The model and the baseline at the same points. Without figures, `why_not` says why."""
 
     model: Figures | None = None
-    baseline: Figures | None = None
+    baseline: Areas | None = None
     why_not: str | None = None
 
 
@@ -97,13 +104,13 @@ def _judged(points: Columns, column: int, chosen: Flags, least_patients: int = 1
         return Judged(why_not=f"{'all' if event.any() else 'none'} of {len(event):,} points led to an event")
     if (patients := len(np.unique(person[event]))) < least_patients:
         return Judged(why_not=f"too few patients had an event: {patients}")
-    model, baseline = (
-        _figures(score[chosen], event, person) for score in (points.risk[:, column], points.baseline)
-    )
-    return Judged(model, baseline)
+    risk = points.risk[chosen, column]
+    error = round(calibration_error(risk, event), 3)
+    model = Figures(len(event), int(event.sum()), *_areas(risk, event, person), error)
+    return Judged(model, _areas(points.baseline[chosen], event, person))
 
 
-def _figures(score: NDArray[np.float32], event: Flags, patients: NDArray[np.int64]) -> Figures:
+def _areas(score: NDArray[np.float32], event: Flags, patients: NDArray[np.int64]) -> Areas:
     """The same patients always give the same resamples, so a model and its baseline share them."""
     people, person = np.unique(patients, return_inverse=True)
     draws = np.random.default_rng(0).multinomial(
@@ -112,8 +119,7 @@ def _figures(score: NDArray[np.float32], event: Flags, patients: NDArray[np.int6
     resampled = [areas(score, event, few[:, person]).reshape(-1, 2) for few in np.array_split(draws, 10)]
     low, high = np.quantile(np.vstack(resampled), (0.025, 0.975), axis=0).round(3).tolist()
     auroc, auprc = areas(score, event, np.ones((1, len(score)), np.int64))[0].round(3).tolist()
-    error = round(calibration_error(score, event), 3)
-    return Figures(len(score), int(event.sum()), auroc, (low[0], high[0]), auprc, (low[1], high[1]), error)
+    return Areas(auroc, (low[0], high[0]), auprc, (low[1], high[1]))
 
 
 def _reach(points: Columns, found: Burden) -> str:
@@ -147,8 +153,7 @@ def as_json(collected: Collected, results: Results) -> dict[str, Any]:
     def figures(judged: Judged) -> dict[str, Any]:
         if judged.model is None or judged.baseline is None:
             return {"why_not": judged.why_not}
-        areas = {name: value for name, value in judged.baseline._asdict().items() if name.startswith("au")}
-        return judged.model._asdict() | {"baseline": areas}
+        return judged.model._asdict() | {"baseline": judged.baseline._asdict()}
 
     return asdict(results) | {
         "source": collected.source,

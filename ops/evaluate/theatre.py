@@ -23,7 +23,7 @@ TASK = Task(
     baseline="pressure alone",
     baseline_levels={f"Pressure {mmhg} mmHg or less": -mmhg for mmhg in (75, 70, 67)},
     same_alert_s=300,
-    most_alerts_per_bed_day=24,
+    most_alerts_per_bed_day=48,
 )
 
 _SEXES = {"F": "Female", "M": "Male"}
