@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,20 +30,23 @@ FORECAST_WITHIN_S = 60.0
 
 
 async def replay(
-    cases: Iterable[Case], config: Config, emit: Callable[[Event], None], *, rules_only: bool
+    cases: Iterable[Case], config: Config, models: Path, emit: Callable[[Event], None], *, rules_only: bool
 ) -> None:
     """`config` has the one bed that every case is played into."""
     clock = ManualClock(time.time())
-    async with _throwaway_core(config, clock, rules_only=rules_only) as core:
+    async with _throwaway_core(config, models, clock, rules_only=rules_only) as core:
         player = _Player(core, clock, emit)
         for case in cases:
             await player.play(case)
 
 
 @asynccontextmanager
-async def _throwaway_core(config: Config, clock: ManualClock, *, rules_only: bool) -> AsyncIterator[Core]:
+async def _throwaway_core(
+    config: Config, models: Path, clock: ManualClock, *, rules_only: bool
+) -> AsyncIterator[Core]:
     with tempfile.TemporaryDirectory(prefix="vigil-replay-") as folder:
         state = StateDir(Path(folder))
+        state.models.symlink_to(models)
         with writer_lock(state):
             core = Core(config, state, clock, rules_only=rules_only)
             core.routine_cycles = False  # They could only make quiet proposals, at seconds each.
@@ -66,7 +70,8 @@ class _Player:
         self._phase: str | None = None
         self._events: list[tuple[float, Event]] = []
         core.monitoring.alarmed.add(self._alarm)
-        core.forecasting.scored.add(self._forecast)
+        for each in core.forecasters:
+            each.scored.add(partial(self._forecast, each.schedule.model))
         core.gate.changed.add(self._proposal)
 
     async def play(self, case: Case) -> None:
@@ -105,7 +110,7 @@ class _Player:
     async def _settle(self) -> None:
         """The recording's time stands still while the models work."""
         core = self._core
-        await core.forecasting.settled(FORECAST_WITHIN_S)
+        await core.forecasts_settled(FORECAST_WITHIN_S)
         core.review()
         while core.language.state == "ready" and not core.thinking.idle.is_set():
             await asyncio.sleep(0.02)
@@ -115,9 +120,12 @@ class _Player:
         shown = {"rule": cause.rule, "state": event.state, "priority": cause.priority, "text": cause.text}
         self._events.append((event.at, {"kind": cause.kind, **shown}))
 
-    def _forecast(self, _: Occupant, scored: Scored) -> None:
-        risks = {name: round(risk, 4) for name, risk in scored.risks.items()}
-        self._events.append((scored.at, {"kind": "forecast", **risks, "abstained": scored.reason}))
+    def _forecast(self, model: str, _: Occupant, scored: Scored) -> None:
+        event = {"kind": "forecast", "model": model} | {
+            name: round(risk, 4) for name, risk in scored.risks.items()
+        }
+        about = {"intervals": scored.intervals, "drivers": scored.drivers, "abstained": scored.reason}
+        self._events.append((scored.at, event | about | {"possible_artefact": scored.possible_artefact}))
 
     def _proposal(self, proposal: Proposal, change: str) -> None:
         if change in ("opened", "revised") and proposal.stay is not None:

@@ -24,6 +24,8 @@ def rule_offer(
     consider = f"Consider {'; '.join(causes)}." if causes else "No finding points to a cause."
     findings = ", ".join(playbook.findings[name].text for name in assessment.findings)
     details = [f"Rule agent ({playbook.source}):", f"  Found: {findings or 'nothing more'}.", f"  {consider}"]
+    if situation.drivers:
+        details.insert(2, f"  Behind the 6 h risk: {'; '.join(situation.drivers)}.")
     reasons = ["writing to the record needs a signature"]
     if model is None:
         details.append("Model: no view. This is the rule agent's advice alone.")

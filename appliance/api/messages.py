@@ -81,7 +81,16 @@ class RiskView(Message):
     risks: dict[str, float]
     reason: str | None
     age_s: float | None
-    recent_6h: list[float]
+    recent_6h: list[float] = []
+    intervals: dict[str, tuple[float, float]] = {}
+    drivers: dict[str, list[str]] = {}
+    possible_artefact: bool = False
+
+
+class TheatreRiskView(RiskView):
+    """Hypotension minutes ahead, learnt from non-cardiac surgery. Show it only beside the pressure."""
+
+    pressure_by_minute: list[float | None]
 
 
 class ProposalView(Message):
@@ -128,6 +137,7 @@ class BedView(Message):
     signals: dict[str, SignalView] = {}
     news2: News2View | None = None
     risk: RiskView | None = None
+    theatre_risk: TheatreRiskView | None = None
     alarms: list[AlarmView] = []
     proposals: list[ProposalView] = []
 

@@ -86,7 +86,9 @@ class Adviser:
     def _situation(self, occupant: Occupant) -> Situation:
         stay, playbook = occupant.stay, self._playbook
         memory, risks = self._memories[stay.id], stay.risks(RISK)
-        memory.note_risk(risks[-1] if risks else None, playbook.risk_above, playbook.risk_settled)
+        forecast = stay.forecast()
+        believed = bool(risks) and forecast is not None and not forecast.possible_artefact
+        memory.note_risk(risks[-1] if believed else None, playbook.risk_above, playbook.risk_settled)
         triggers = {c.rule: c.text for c in occupant.watch.alarms.causes() if c.rule in playbook.alarms}
         if memory.risk_raised:
             triggers["risk"] = f"6 h risk raised: {f'{risks[-1]:.2f}' if risks else 'no current value'}"

@@ -20,7 +20,7 @@ from appliance.config.paths import StateDir
 from appliance.daemon.advising import Adviser
 from appliance.daemon.care import CareDesk
 from appliance.daemon.census import Census
-from appliance.daemon.forecasting import Forecasting
+from appliance.daemon.forecasting import DETER, THEATRE, Forecasting
 from appliance.daemon.hospital import Hospital
 from appliance.daemon.monitoring import Monitoring
 from appliance.daemon.occupant import Occupant
@@ -83,7 +83,7 @@ class Core:
         self.gate = Gate(self.journal, clock)
         self.gate.runner.register(WriteObservation, Outbox(state.outbox).write_observation)
         language = config.language_model
-        self.analysis = WorkerLink("analysis", state.run, None if rules_only else list)
+        self.analysis = WorkerLink("analysis", state.run, None if rules_only else lambda: [str(state.models)])
         self.language = WorkerLink(
             "language",
             state.run,
@@ -93,7 +93,11 @@ class Core:
         self.census = Census(config, self.monitoring, clock)
         self.hospital = Hospital(config, self.census, self.monitoring, self.journal, clock)
         self.care = CareDesk(config, self.monitoring, self.gate, self.journal, clock)
-        self.forecasting = Forecasting(self.monitoring, self.analysis, self.journal)
+        self.forecasters = [
+            Forecasting(schedule, config, self.monitoring, self.analysis, self.journal)
+            for schedule in (DETER, THEATRE)
+        ]
+        self.forecasting = self.forecasters[0]
         self.thinking = Thinking(self.language, self.journal, language.deadline_ms)
         self._advisers = [
             Adviser(role, config, self.gate, self.thinking, self.journal, clock)
@@ -124,7 +128,12 @@ class Core:
                     f"{self._root}: a database is damaged ({error}); restore it, or name a new --state"
                 ) from None
         self.journal.start()
-        jobs = (self.analysis.supervise, self.language.supervise, self.forecasting.run, self.thinking.run)
+        jobs = (
+            self.analysis.supervise,
+            self.language.supervise,
+            self.thinking.run,
+            *(each.run for each in self.forecasters),
+        )
         tasks = [asyncio.create_task(_persist(job)) for job in jobs]
         try:
             yield
@@ -143,9 +152,9 @@ class Core:
 
     def deliver(self, report: Report) -> Awaitable[None]:
         """What a feed calls: see `Sink`."""
-        asked = self.forecasting.asked
+        asked = self._forecasts_asked()
         self.census.take(report)
-        forecast_due = self.config.simulated and self.forecasting.asked != asked
+        forecast_due = self.config.simulated and self._forecasts_asked() != asked
         return _Later(partial(self._may_acknowledge, forecast_due=forecast_due))
 
     def notify(self, notice: Notice) -> Awaitable[None]:
@@ -170,7 +179,14 @@ class Core:
     async def _may_acknowledge(self, *, forecast_due: bool) -> None:
         await self.journal.committed_or_stalled()
         if forecast_due:
-            await self.forecasting.settled(SIMULATED_WAIT_S)
+            await self.forecasts_settled(SIMULATED_WAIT_S)
+
+    async def forecasts_settled(self, within_s: float) -> None:
+        for each in self.forecasters:
+            await each.settled(within_s)
+
+    def _forecasts_asked(self) -> int:
+        return sum(each.asked for each in self.forecasters)
 
     def _resume(self) -> None:
         started = {"version": version("vigil"), "configuration": self.config.model_dump(mode="json")}
@@ -237,7 +253,8 @@ class Core:
         details = {
             "storage_fault": self.journal.trouble(),
             "outbox_fault": next(iter(self.gate.runner.stuck.values()), None),
-            "analysis_down": self.analysis.detail or self.forecasting.failure,
+            "analysis_down": self.analysis.detail
+            or next((each.failure for each in self.forecasters if each.failure), None),
             "language_down": self.language.detail or self.thinking.failure,
         }
         present = {rule: technical(self.config, rule, detail) for rule, detail in details.items() if detail}

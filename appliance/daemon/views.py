@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -17,8 +18,9 @@ from appliance.daemon.occupant import Occupant
 from appliance.gate.proposal import Proposal
 from appliance.tools.situation import RISK
 from appliance.twin.chart import Chart
-from appliance.twin.stay import Stay
-from drivers.clinical.phase import Phase
+from appliance.twin.scope import out_of_scope
+from appliance.twin.stay import FORECAST_LASTS_S, THEATRE_STEP_S, Scored, Stay
+from drivers.clinical.phase import Phase, Setting
 from drivers.clinical.reading import Validity
 from drivers.clinical.record import Allergy, Item, Medication
 from drivers.clinical.signals import SIGNALS
@@ -28,6 +30,7 @@ from drivers.transports.settings import FeedSettings
 _URGENCY = {"high": 0, "medium": 1, "low": 2}
 _BOUNDS = {"<": ", under", ">": ", over"}
 _LINES_SHOWN = 20
+_TREND_MINUTES = 10
 _VALID = Validity.VALID
 _WORDS = {validity: validity.value for validity in Validity}
 _LABELS = {name: signal.label for name, signal in SIGNALS.items()}
@@ -61,7 +64,7 @@ def unit_view(core: Core) -> m.UnitView:
         counts=m.Counts(
             readings=core.monitoring.readings,
             alarms=core.alarms_raised,
-            forecasts=core.forecasting.made,
+            forecasts=sum(each.made for each in core.forecasters),
             agent_cycles=core.thinking.cycles,
             model_tokens=core.thinking.tokens,
             proposals=core.proposals_asked,
@@ -76,6 +79,7 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
         return m.BedView(bed=bed.name, setting=bed.setting)
     stay = occupant.stay
     suspects, care = occupant.watch.artefacts.suspects(), care_of(stay)
+    out = out_of_scope(stay, core.config)
     news2 = score_news2(stay, core.config, suspects)
     return m.BedView(
         bed=bed.name,
@@ -93,7 +97,8 @@ def bed_view(core: Core, bed: Bed) -> m.BedView:
         record=_record(occupant),
         signals=_signals(stay, suspects),
         news2=m.News2View(low=news2.low, high=news2.high, missing=list(news2.missing)),
-        risk=_risk(stay),
+        risk=_risk(stay, out),
+        theatre_risk=_theatre_risk(stay, out),
         alarms=_alarms(occupant.watch.alarms, stay.now),
         proposals=_proposals(core, stay.id),
     )
@@ -140,13 +145,26 @@ def _signals(stay: Stay, suspects: Suspects) -> dict[str, m.SignalView]:
     return _SIGNAL_VIEWS.validate_python(views)
 
 
-def _risk(stay: Stay) -> m.RiskView:
-    scored = stay.forecast()
-    if scored is None:
-        reason = "the last forecast is out of date" if stay.forecasts else "no forecast yet"
-        return m.RiskView(risks={}, reason=reason, age_s=None, recent_6h=[])
-    age = round(stay.now - scored.at, 1)
-    return m.RiskView(risks=scored.risks, reason=scored.reason, age_s=age, recent_6h=stay.risks(RISK))
+def _risk(stay: Stay, out: str | None) -> m.RiskView:
+    fields = _forecast(stay.forecasts[-1] if stay.forecasts else None, stay, FORECAST_LASTS_S, out)
+    return m.RiskView(**fields, recent_6h=[] if out else stay.risks(RISK))
+
+
+def _theatre_risk(stay: Stay, out: str | None) -> m.TheatreRiskView | None:
+    if stay.setting is not Setting.THEATRE:
+        return None
+    fields = _forecast(stay.theatre_forecast, stay, 3 * THEATRE_STEP_S, out)
+    pressures = stay.theatre.window(stay.now).minutes[-_TREND_MINUTES:]
+    return m.TheatreRiskView(**fields, pressure_by_minute=[value and round(value) for value in pressures])
+
+
+def _forecast(scored: Scored | None, stay: Stay, lasts_s: float, out: str | None) -> dict[str, Any]:
+    """One from before the patient went out of scope, such as onto bypass, is not shown."""
+    if out or scored is None or stay.now >= scored.at + lasts_s:
+        reason = out or ("no forecast yet" if scored is None else "the last forecast is out of date")
+        return {"risks": {}, "reason": reason, "age_s": None}
+    names = ("risks", "reason", "intervals", "drivers", "possible_artefact")
+    return {name: getattr(scored, name) for name in names} | {"age_s": round(stay.now - scored.at, 1)}
 
 
 def _alarms(alarms: AlarmList, now: float) -> list[m.AlarmView]:

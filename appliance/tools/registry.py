@@ -23,7 +23,10 @@ def _deter_predict(situation: Situation) -> str:
     if not situation.risks:
         return "No current forecast."
     risks = ", ".join(f"{name} {risk:.2f}" for name, risk in situation.risks.items() if name.endswith("_6h"))
-    return f"{risks}. Last three: {' '.join(f'{risk:.2f}' for risk in situation.recent_risk)}."
+    text = f"{risks}. Last three: {' '.join(f'{risk:.2f}' for risk in situation.recent_risk)}."
+    if situation.drivers:
+        text += f" Driven by {'; '.join(situation.drivers)}."
+    return text + " It jumped with no change in vital signs: possible artefact." * situation.possible_artefact
 
 
 def _news2_calc(situation: Situation) -> str:

@@ -29,6 +29,8 @@ class Situation:
     news2: News2
     risks: dict[str, float]
     recent_risk: list[float]
+    drivers: tuple[str, ...]
+    possible_artefact: bool
     playbook: Playbook
     assessment: Assessment
 
@@ -61,6 +63,8 @@ def situation_of(
         news2=score_news2(stay, policy, suspects),
         risks=dict(forecast.risks) if forecast else {},
         recent_risk=stay.risks(RISK)[-3:],
+        drivers=tuple(forecast.drivers.get(RISK, ())) if forecast else (),
+        possible_artefact=forecast is not None and forecast.possible_artefact,
         playbook=playbook,
         assessment=playbook.assess({name: quantity.value for name, quantity in values.items()}),
     )

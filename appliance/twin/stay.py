@@ -1,7 +1,7 @@
 """One patient's time with us, in one bed or several. All that is known of them ends with it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
@@ -13,9 +13,11 @@ from appliance.twin.identity import HOSPITAL, Identity
 from appliance.twin.vitals import Vitals
 from drivers.clinical.phase import FIRST_PHASE, Phase, Setting
 from models.features.history import STEP_S, History
+from models.features.theatre import TheatreHistory
 
 FORECASTS_KEPT = 24
 FORECAST_LASTS_S = 3 * STEP_S
+THEATRE_STEP_S = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,9 @@ class Scored:
     at: float
     risks: dict[str, float]
     reason: str | None = None
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    drivers: dict[str, list[str]] = field(default_factory=dict)
+    possible_artefact: bool = False
 
 
 @dataclass(slots=True)
@@ -58,7 +63,11 @@ class Stay:
     history: Annotated[History, PlainValidator(History.load), PlainSerializer(History.dump)] = field(
         default_factory=lambda: History(0.0)
     )
-    next_forecast: float = float(STEP_S)
+    theatre: Annotated[
+        TheatreHistory, PlainValidator(TheatreHistory.load), PlainSerializer(TheatreHistory.dump)
+    ] = field(default_factory=lambda: TheatreHistory(0.0))
+    steps_asked: dict[str, int] = field(default_factory=dict)  # The last step of each model.
+    theatre_forecast: Scored | None = None
     forecasts: list[Scored] = field(default_factory=list)
 
     @property
@@ -75,6 +84,8 @@ class Stay:
         if not self.disputed:
             for signal, value, measured in news:
                 self.history.add(signal, value, measured)
+            for signal, value, measured in news if self.setting is Setting.THEATRE else ():
+                self.theatre.add(signal, value, measured)
 
     def move_to(self, bed: str, setting: Setting) -> None:
         """All that belonged to the old bed's monitors is left behind."""
@@ -87,6 +98,9 @@ class Stay:
         self.identity = Identity(self.identity.patient, claims=claims, merged=self.identity.merged)
 
     def add_forecast(self, scored: Scored) -> None:
+        """Only the latest keeps its explanation."""
+        if self.forecasts:
+            self.forecasts[-1] = replace(self.forecasts[-1], intervals={}, drivers={})
         self.forecasts.append(scored)
         del self.forecasts[:-FORECASTS_KEPT]
 

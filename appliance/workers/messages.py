@@ -4,6 +4,7 @@ from typing import Literal
 
 from appliance.api.messages import Empty, Message
 from appliance.api.methods import Access, Method
+from models.features.theatre import TheatreWindow
 from models.features.window import Window
 from models.language.messages import Completion, Prompt
 from models.runtime.forecast import Forecast
@@ -28,7 +29,12 @@ class ForecastJob(Job):
     windows: list[Window]
 
 
+class TheatreJob(Job):
+    windows: list[TheatreWindow]
+
+
 class Forecasts(Message):
+    version: str
     forecasts: list[Forecast]
 
 
@@ -42,5 +48,6 @@ class ForgetJob(Job):
 
 PING = Method("ping", Empty, Health, Access.OWNER)
 FORECAST = Method("forecast", ForecastJob, Forecasts, Access.OWNER)
+FORECAST_THEATRE = Method("forecast_theatre", TheatreJob, Forecasts, Access.OWNER)
 COMPLETE = Method("complete", CompletionJob, Completion, Access.OWNER)
 FORGET = Method("forget", ForgetJob, Empty, Access.OWNER)

@@ -51,7 +51,15 @@ def replay(
     if not rules_only:
         own["language_model"] = _language(site.language_model, model, StateDir.locate(state))
     show = emit if as_json else _show
-    asyncio.run(run(recording.cases, site.model_copy(update=own), show, rules_only=rules_only))
+    asyncio.run(
+        run(
+            recording.cases,
+            site.model_copy(update=own),
+            StateDir.locate(state).models,
+            show,
+            rules_only=rules_only,
+        )
+    )
 
 
 def _language(configured: "LanguageConfig", named: str | None, state: StateDir) -> "LanguageConfig":
@@ -71,7 +79,9 @@ def _language(configured: "LanguageConfig", named: str | None, state: StateDir) 
 
 def _show(event: dict[str, Any]) -> None:
     if event["kind"] == "forecast":
-        detail = event["abstained"] or f"6 h risk {event['deterioration_6h']:.2f}"
+        name = "deterioration_6h" if event["model"] == "deter" else "hypotension_5min"
+        drivers = "; ".join(event["drivers"].get(name, ()))
+        detail = event["abstained"] or f"{name} {event[name]:.2f}  {drivers}".rstrip()
     elif event["kind"] == "proposal":
         detail = f"{event['what']} ({event['why']})"
     else:

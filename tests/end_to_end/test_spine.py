@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pyarrow.parquet as pq
 import pytest
 from fhir.resources.R4B.observation import Observation
 
@@ -81,6 +82,18 @@ def test_real_patients_end_in_a_signed_resource_and_a_sound_audit(
 
     assert live_alarms(theatre, 20_340) == alarms_of(replayed)
     assert sum(bool(record.body["risks"]) for record in live(theatre, "forecast")) > 55
+
+    # The theatre forecast: live and batch agree, and it abstains on the open line.
+    site.run("predict", "theatre", raw_case, "--every", 30, "--out", tmp_path / "theatre.parquet")
+    batch = {
+        row["t_s"]: row["hypotension_5min"] for row in pq.read_table(tmp_path / "theatre.parquet").to_pylist()
+    }
+    minutes = {
+        r.body["t_s"]: r.body["risks"].get("hypotension_5min") for r in live(theatre, "forecast.theatre")
+    }
+    shared = sorted(batch.keys() & minutes.keys())
+    assert [minutes[t_s] for t_s in shared] == pytest.approx([batch[t_s] for t_s in shared], abs=1e-3)
+    assert sum(batch[t_s] is not None for t_s in shared) > 550 and minutes[240] is None
 
     # With forecasts too: the same risks, and so the same risk alarms at the same moments.
     (tmp_path / "offline").mkdir()

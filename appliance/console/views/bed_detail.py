@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from appliance.api.messages import BedView, RiskView, SignalView
+from appliance.api.messages import BedView, SignalView
 from appliance.console.text import Line, Span, beside, fit, heading, width_of, wrap
-from appliance.console.views import alarms, limits, proposals, record, values
+from appliance.console.views import alarms, limits, proposals, record, risks, values
 
 PRESSURES = ("art_sys", "art_dia", "art_mean", "nibp_sys", "nibp_dia", "nibp_mean")
 FIRST_SIGNALS = ("hr", "pulse", *PRESSURES, "spo2", "rr", "temp")
-HOURS_IN = {"min": 1 / 60, "h": 1, "d": 24}
-TREND_POINTS = 36
 
 
 def title(bed: BedView) -> str:
@@ -28,7 +26,7 @@ def detail(bed: BedView, width: int, chosen: str | None = None) -> list[Line]:
         return [*lines, [Span("This bed is empty.", "dim")]]
     if bed.patient is None and not (bed.rival_patients or bed.ask_same_patient):
         lines += wrap("Not identified. Press i to type the hospital's id.", width, "accent")
-    lines += record.banner(bed.record, width) + _news2(bed, width) + _risk(bed, width)
+    lines += record.banner(bed.record, width) + _news2(bed, width) + risks.forecasts(bed, width)
     lines += [heading("Signals", width), *_signals(bed, width)]
     if bed.proposals:
         lines.append(heading("Proposals for this patient", width))
@@ -56,36 +54,6 @@ def _prompts(bed: BedView) -> Iterator[str]:
 def _news2(bed: BedView, width: int) -> list[Line]:
     missing = f", missing: {', '.join(bed.news2.missing)}" if bed.news2 and bed.news2.missing else ""
     return wrap(f"NEWS2 {values.news2(bed.news2)}{missing}", width)
-
-
-def _risk(bed: BedView, width: int) -> list[Line]:
-    risk = bed.risk
-    if risk is None or not risk.risks:
-        return wrap(f"No forecast: {(risk and risk.reason) or 'none has been made yet'}", width)
-    lines = _risk_table(risk)
-    if len(risk.recent_6h) > 1:
-        recent = risk.recent_6h[-TREND_POINTS:]
-        first, last = values.percent(recent[0]), values.percent(recent[-1])
-        lines += wrap(f"Recent 6 h risk: {first} {values.trend(recent)} {last}", width)
-    if bed.setting == "theatre":
-        lines += wrap("This forecast was trained on ICU patients, not in theatre.", width, "accent")
-    return lines
-
-
-def _risk_table(risk: RiskView) -> list[Line]:
-    names = [name.rpartition("_") for name in risk.risks]
-    horizons = sorted(dict.fromkeys(horizon for _, _, horizon in names), key=_hours)
-    age = "" if risk.age_s is None else f" ({values.duration(risk.age_s)} old)"
-    lines = [[Span(fit(f"Risk{age}", 22) + "".join(f"{horizon:>7}" for horizon in horizons), "dim")]]
-    for outcome in dict.fromkeys(outcome for outcome, _, _ in names):
-        cells = "".join(f"{values.percent(risk.risks.get(f'{outcome}_{h}')):>7}" for h in horizons)
-        lines.append([Span(fit(f"  {outcome.replace('_', ' ')}", 22)), Span(cells, "strong")])
-    return lines
-
-
-def _hours(horizon: str) -> float:
-    unit = horizon.lstrip("0123456789")
-    return float(horizon.removesuffix(unit) or 0) * HOURS_IN.get(unit, 0)
 
 
 def _signals(bed: BedView, width: int) -> list[Line]:
