@@ -74,6 +74,7 @@ def recommend(by_threshold: Mapping[float, Burden], most_per_bed_day: float) -> 
 
 def rule(most_per_bed_day: float) -> str:
     return (
-        f"the lowest threshold, in steps of 0.05, at which at least 1 alert in {ALERTS_TO_A_TRUE_ONE} is true "
-        f"and alerts per bed-day are at most {most_per_bed_day:g}, judged on {LEAST_ALERTS} alerts or more"
+        f"the lowest threshold, in steps of 0.05, at which at least 1 alert in {ALERTS_TO_A_TRUE_ONE} "
+        f"is true and alerts per bed-day are at most {most_per_bed_day:g}, "
+        f"judged on {LEAST_ALERTS} alerts or more"
     )
