@@ -48,7 +48,7 @@ class TheatreHistory:
         self._minutes: dict[int, float] = {}
 
     def add(self, signal: str, value: float | str, at: float) -> None:
-        """Take a valid reading, measured at `at`. Words and signals that the model does not use are ignored."""
+        """Take a valid reading, measured at `at`. Words and unused signals are ignored."""
         slots = self._slots.get(signal)
         if slots is None or isinstance(value, str) or not isfinite(value):
             return

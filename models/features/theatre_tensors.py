@@ -78,7 +78,7 @@ def stack(windows: Sequence[TheatreWindow]) -> tuple[Stack, list[str | None]]:
         :, : -MINUTES_NEEDED * SLOTS_A_MINUTE
     ].all(1)
     failed = np.stack(list(checks.values()), axis=1)
-    usable, names = ~failed.any(1), list(checks)
+    usable, names = failed.sum(1) == 0, list(checks)
     reasons = [None if ok else names[first] for ok, first in zip(usable, failed.argmax(1), strict=True)]
 
     mean[unbelievable] = np.nan

@@ -69,7 +69,7 @@ class Theatre:
 
     def _answers(self, stacked: Stack, case: str | None, explain: bool) -> list[Forecast]:
         by_member = self.score(encode(stacked), case)
-        finite = np.isfinite(by_member).all((0, 2))
+        finite = np.isfinite(by_member.sum((0, 2)))
         answers = []
         for row, (risks, lows, highs) in enumerate(_pooled(by_member).round(4).tolist()):
             if not finite[row]:
