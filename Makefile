@@ -5,7 +5,7 @@ BIN := .venv/bin
 SETUP := sh packaging/setup/run.sh
 COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header
 
-.PHONY: setup demo test lint lock train
+.PHONY: setup demo test lint lock train test-train
 
 setup:
 	@$(SETUP) .venv
@@ -31,4 +31,8 @@ lock:
 
 train:
 	@$(SETUP) .venv-train --extra train
-	.venv-train/bin/python -m models.training.deter $(ARGS)
+	.venv-train/bin/vigil model train $(ARGS)
+
+test-train:
+	@$(SETUP) .venv-train --extra train
+	.venv-train/bin/pytest tests/training $(ARGS)

@@ -1,4 +1,4 @@
-"""Windows as network inputs. Training and the runtime both call `stack` and then `encode`."""
+"""Windows as model inputs. Training and the runtime both call `stack` and then `encode`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,11 +29,12 @@ _LOG_SCALE = {
 }  # fmt: skip
 _LIMIT = 4  # Spreads. Beyond it there is too little training data to extrapolate from.
 
-# For how many steps a value stands in for those missing after it. A mask tells the network which is which.
-_CARRY = np.array([72 if channel == "temp" else 24 for channel in CHANNELS])[:, None]
+# For how many steps a value stands in for those missing after it. A mask tells the model which is which.
+_CARRY = 72
 _SPANS = (6, 24, 72, STEPS)
 _LOW_PRESSURES = (65, 70, 75)
-_MAP = CHANNELS.index("map")
+_POSITION = np.arange(STEPS, dtype=np.int16)
+HR, MAP, SYS, DIA = map(CHANNELS.index, ("hr", "map", "sys", "dia"))
 
 
 class Stack(NamedTuple):
@@ -42,15 +43,19 @@ class Stack(NamedTuple):
     vitals: Floats
     slow: Floats
 
+    def take(self, rows: slice | NDArray[np.intp] | NDArray[np.bool_]) -> "Stack":
+        return Stack(self.vitals[rows], self.slow[rows])
+
 
 class Inputs(NamedTuple):
-    """[window, step, feature] for the Transformer, and [window, feature] for what bypasses it."""
+    """[window, step, feature] for the Transformer, and [window, feature] for its last layer and the trees."""
 
     steps: Floats
     context: Floats
 
 
 def stack(windows: Sequence[Window]) -> Stack:
+    """Where a step has systolic and diastolic pressures but no mean, as on a ward chart, it is estimated."""
     vitals = np.full((len(windows), len(CHANNELS), STEPS), np.nan, np.float32)
     slow = np.full((len(windows), len(SLOW)), np.nan, np.float32)
     for row, window in enumerate(windows):
@@ -60,36 +65,38 @@ def stack(windows: Sequence[Window]) -> Stack:
         for column, signal in enumerate(SLOW):
             if signal in window.latest:
                 slow[row, column] = window.latest[signal].value
+    estimate = (vitals[:, SYS] + 2 * vitals[:, DIA]) / 3
+    vitals[:, MAP] = np.where(np.isnan(vitals[:, MAP]), estimate, vitals[:, MAP])
     return Stack(vitals, slow)
 
 
 def encode(stacked: Stack) -> Inputs:
     measured = ~np.isnan(stacked.vitals)
-    carried = _carry_forward(stacked.vitals, measured)
+    source = np.maximum.accumulate(measured * _POSITION, axis=-1)
+    carried = np.take_along_axis(stacked.vitals, source, axis=-1)
+    carried[_POSITION - source > _CARRY] = np.nan
     known = ~np.isnan(carried)
     scaled = np.stack([_scaled(name, carried[:, i]) for i, name in enumerate(CHANNELS)], axis=1)
     # How near the pressure is to each threshold, from 0 (well above, or unknown) to 1 (well below).
-    low = np.stack([np.clip((limit + 3 - carried[:, _MAP]) / 6, 0, 1) for limit in _LOW_PRESSURES], axis=1)
+    low = np.stack([np.clip((limit + 3 - carried[:, MAP]) / 6, 0, 1) for limit in _LOW_PRESSURES], axis=1)
     low = np.nan_to_num(low)
 
-    context = [scaled[..., -1], known[..., -1], low[..., -1], _low_run(carried[:, _MAP], measured[:, _MAP])]
+    context = [scaled[..., -1], known[..., -1], low[..., -1], _low_run(carried[:, MAP], measured[:, MAP])]
     for span in _SPANS:
         values, present = scaled[..., -span:], known[..., -span:]
         context += _statistics(values, present)
-        context.append(low[..., -span:].sum(-1) / np.maximum(present[:, _MAP].sum(-1, keepdims=True), 1))
-    context += [known.mean(-1), ~np.isnan(stacked.slow)]
+        context.append(low[..., -span:].sum(-1) / np.maximum(present[:, MAP].sum(-1, keepdims=True), 1))
+    context += [
+        known.mean(-1),
+        measured[..., -24:].mean(-1),
+        np.minimum(STEPS - 1 - source[..., -1], 48) / 24,
+    ]
+    context += [_pressure_history(carried[:, MAP], scaled[:, MAP]), _circulation(carried, scaled)]
+    context.append(~np.isnan(stacked.slow))
     context.append(np.stack([_scaled(name, stacked.slow[:, i]) for i, name in enumerate(SLOW)], axis=1))
 
     steps = np.concatenate([scaled, measured, known, low], axis=1, dtype=np.float32).transpose(0, 2, 1)
     return Inputs(np.ascontiguousarray(steps), np.concatenate(context, axis=1, dtype=np.float32))
-
-
-def _carry_forward(vitals: Floats, measured: NDArray[np.bool_]) -> Floats:
-    position = np.arange(STEPS)
-    source = np.maximum.accumulate(np.where(measured, position, 0), axis=-1)
-    carried = np.take_along_axis(vitals, source, axis=-1)
-    carried[position - source > _CARRY] = np.nan
-    return carried
 
 
 def _low_run(pressure: Floats, measured: NDArray[np.bool_]) -> Floats:
@@ -97,6 +104,37 @@ def _low_run(pressure: Floats, measured: NDArray[np.bool_]) -> Floats:
     run = np.logical_and.accumulate(pressure[:, ::-1] < _LOW_PRESSURES[0], axis=1)
     counts = np.stack([run.sum(1), (run & measured[:, ::-1]).sum(1)], axis=1)
     return np.concatenate([2 * np.minimum(counts / most, 1) for most in (1, 3, 7)], axis=1, dtype=np.float32)
+
+
+def _pressure_history(pressure: Floats, scaled: Floats) -> Floats:
+    """Earlier dips, their longest and how recent, and the mean pressure's quantiles and fading averages."""
+    known = ~np.isnan(pressure)
+    found = []
+    for limit in _LOW_PRESSURES[:2]:
+        low = pressure < limit
+        run = _POSITION - np.maximum.accumulate(np.where(low, -1, _POSITION), axis=1)
+        found += [np.log1p(count) / 2 for count in (run.max(1), (run == 1).sum(1), (run == 7).sum(1))]
+        found.append(np.log1p(STEPS - 1 - (low * _POSITION).max(1)) / 2 - 2)
+    ordered = np.sort(np.where(known, scaled, _LIMIT), axis=1)
+    for share in (0.1, 0.25, 0.5):
+        found.append(ordered[np.arange(len(ordered)), (share * known.sum(1)).astype(int)] * known.any(1))
+    for half_life in (6, 24):
+        weight = known * (0.5 ** (_POSITION[::-1] / half_life)).astype(np.float32)
+        found.append((scaled * weight).sum(1) / np.maximum(weight.sum(1), 1e-6))
+    return np.stack(found, axis=1, dtype=np.float32)
+
+
+def _circulation(carried: Floats, scaled: Floats) -> Floats:
+    """Shock index and pulse pressure, and how far each vital sign is from its own level in the window."""
+    now = carried[..., -1]
+    derived = np.stack(
+        [(now[:, HR] / now[:, SYS] - 0.7) / 0.2, (now[:, SYS] - now[:, DIA] - 58) / 20], axis=1
+    )
+    level = scaled.sum(-1) / np.maximum((~np.isnan(carried)).sum(-1), 1)
+    change = (scaled[..., -1] - level) * ~np.isnan(now)
+    return np.concatenate(
+        [np.nan_to_num(np.clip(derived, -_LIMIT, _LIMIT)), change], axis=1, dtype=np.float32
+    )
 
 
 def _scaled(name: str, values: Floats) -> Floats:

@@ -10,7 +10,7 @@ STEPS = 144
 CHANNELS = ("hr", "spo2", "rr", "temp", "map", "sys", "dia")
 
 _HOUR = 3600.0
-_LABORATORY = (
+LABORATORY = (
     "lactate", "potassium", "sodium", "bicarbonate", "urea", "glucose", "creatinine", "bilirubin",
     "haemoglobin", "albumin", "platelets", "wbc", "inr", "ph", "paco2", "troponin",
 )  # fmt: skip
@@ -20,7 +20,7 @@ CURRENT_FOR_S = {
     "age": float("inf"),
     "gcs": 24 * _HOUR,
     **dict.fromkeys(("vasopressor", "ventilated", "on_oxygen", "fio2"), 12 * _HOUR),
-    **dict.fromkeys(_LABORATORY, 72 * _HOUR),
+    **dict.fromkeys(LABORATORY, 72 * _HOUR),
 }
 
 

@@ -1,9 +1,7 @@
 """Stays as training examples, through the same feature builder as the bedside."""
 
-import hashlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from enum import StrEnum
 from math import ceil
 from statistics import median
 from typing import NamedTuple
@@ -12,27 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivers.recordings.case import Case
-from drivers.recordings.eicu import Stay
 from models.features.history import History
-from models.features.tensors import SLOW, Floats, Stack, stack
-from models.features.window import CHANNELS, STEP_S, STEPS, Window
-from models.runtime.deter import ADULT_YEARS, HEART_RATE_STEPS
+from models.features.tensors import HR, Floats, Stack, stack
+from models.features.window import STEP_S, Window
+from models.runtime.abstention import HEART_RATE_STEPS, answered
 from models.runtime.forecast import RISKS
-from models.training.outcomes import HOUR, Course, Series
+from models.training.outcomes import HOUR, Course, Ending, Series
 
 FIRST_SCORED_S = 4 * HOUR
-
-
-class Split(StrEnum):
-    TRAIN = "train"
-    VALIDATION = "validation"
-    TEST = "test"
-
-
-def split_of(person: str) -> Split:
-    """65, 15 and 20 in a hundred people, by a hash alone, so that no seed moves a held-out patient."""
-    bucket = int.from_bytes(hashlib.sha256(person.encode()).digest()[:4]) % 100
-    return Split.TRAIN if bucket < 65 else Split.VALIDATION if bucket < 80 else Split.TEST
 
 
 class Examples(NamedTuple):
@@ -49,6 +34,12 @@ class Examples(NamedTuple):
     def stacked(self) -> Stack:
         return Stack(self.vitals, self.slow)
 
+    def only_scored(self) -> "Examples":
+        return self.take(self.scored.sum(axis=1) > 0)
+
+    def take(self, rows: NDArray[np.bool_]) -> "Examples":
+        return Examples._make(column[rows] for column in self)
+
 
 def windows_at(case: Case, times: Iterable[float]) -> Iterator[tuple[float, Window]]:
     """Play a case into a History and take its window at each of `times`, which rise."""
@@ -64,18 +55,24 @@ def windows_at(case: Case, times: Iterable[float]) -> Iterator[tuple[float, Wind
         yield now, history.window(now)
 
 
-def examples_of(stay: Stay) -> Examples:
-    """An adult's windows, given a recent heart rate: hourly, at half an hour, and while pressure falls."""
-    course = Course.of(stay.case, stay)
-    hourly = range(3600, int(stay.discharge_s), 3600)
-    times = sorted(t for t in {HOUR / 2, *hourly, *_falls(course.pressures)} if 0 < t < stay.discharge_s)
-    points = [(now, window) for now, window in windows_at(stay.case, times) if _usable(window)]
-    rows = [course.labels(now) for now, _ in points]
+def examples_of(case: Case, person: str, ending: Ending | None = None) -> Examples:
+    """The windows that DETER would answer: hourly, at half an hour, and while pressure falls."""
+    case = Case(case.name, moments := tuple(case.moments))
+    course = Course.of(case, ending)
+    start = moments[0].t_s if moments and ending is None else 0.0
+    end = ending.discharge_s if ending is not None else moments[-1].t_s if moments else start
+    hourly = range(3600 * ceil(start / HOUR), ceil(end), 3600)
+    early = ceil((start + HOUR / 2) / STEP_S) * STEP_S
+    times = sorted(t for t in {early, *hourly, *_falls(course.pressures)} if start < t < end)
+    rows = [course.labels(now) for now in times]
     labels = np.array([[row[name] for name in RISKS] for row in rows], bool).reshape(-1, len(RISKS), 3)
     event, scored, known = labels.transpose(2, 0, 1)
-    on_the_hour = np.array([now >= FIRST_SCORED_S and now % HOUR == 0 for now, _ in points], bool)[:, None]
-    vitals, slow = stack([window for _, window in points])
-    return Examples(vitals, slow, event, scored & on_the_hour, known, np.full(len(points), stay.person))
+    on_the_hour = np.array([now >= start + FIRST_SCORED_S and now % HOUR == 0 for now in times], bool)
+    stacked = stack([window for _, window in windows_at(case, times)])
+    watched = ~np.isnan(stacked.vitals[:, HR, -HEART_RATE_STEPS:]).all(axis=1)
+    scored = scored & (on_the_hour & watched)[:, None]
+    examples = Examples(*stacked, event, scored, known, np.full(len(times), person))
+    return examples.take(answered(stacked))
 
 
 def _falls(pressures: Series) -> Iterator[float]:
@@ -90,23 +87,5 @@ def _falls(pressures: Series) -> Iterator[float]:
                 yield ceil(t / STEP_S) * STEP_S
 
 
-def _usable(window: Window) -> bool:
-    child = "age" in window.latest and window.latest["age"].value < ADULT_YEARS
-    return not child and any(window.steps.get("hr", [])[-HEART_RATE_STEPS:])
-
-
 def join(parts: Sequence[Examples]) -> Examples:
     return Examples(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-
-def thinned(stacked: Stack, random: np.random.Generator) -> Stack:
-    """A copy as a poorer feed would give it: joined late, or without the record, or without a channel."""
-    vitals, slow = stacked.vitals.copy(), stacked.slow.copy()
-    count = len(vitals)
-    short = np.exp(random.uniform(np.log(HEART_RATE_STEPS), np.log(STEPS), count))
-    length = np.where(random.random(count) < 0.2, short, STEPS)
-    lost = random.random((count, len(CHANNELS))) < 0.1
-    lost[:, [CHANNELS.index("hr"), CHANNELS.index("map")]] = False
-    vitals[lost[:, :, None] | (np.arange(STEPS) < STEPS - length[:, None, None])] = np.nan
-    slow[(random.random((count, 1)) < 0.3) | (random.random((count, len(SLOW))) < 0.3)] = np.nan
-    return Stack(vitals, slow)

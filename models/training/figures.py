@@ -1,5 +1,6 @@
 """How good a set of forecasts is, with intervals from resampling patients."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from models.features.tensors import Floats
 from models.runtime.forecast import RISKS
 from models.training.examples import Examples
 
-_RESAMPLES = 500
+_RESAMPLES = 200
 _BINS = 10
 
 
@@ -23,7 +24,9 @@ class Figures(NamedTuple):
     calibration_error: float
 
 
-def areas(risk: Floats, event: NDArray[np.bool_], weights: NDArray[np.int64]) -> NDArray[np.float64]:
+def areas(
+    risk: Floats, event: NDArray[np.bool_], weights: Iterable[NDArray[np.int64]]
+) -> NDArray[np.float64]:
     """AUROC and average precision for each row of `weights`, which says how often each point counts."""
     _, level = np.unique(-risk, return_inverse=True)
     found = []
@@ -43,11 +46,12 @@ def calibration_error(risk: Floats, event: NDArray[np.bool_]) -> float:
     return float(np.abs(np.bincount(bins, risk - event)).sum() / len(risk))
 
 
-def measure(risks: Floats, examples: Examples, seed: int) -> dict[str, Figures]:
+def measure(risks: Floats, examples: Examples, seed: int, names: Sequence[str] = RISKS) -> dict[str, Figures]:
     """Figures at the scored points, for each risk that has both events and non-events there."""
     random = np.random.default_rng(seed)
     figures = {}
-    for column, name in enumerate(RISKS):
+    for name in names:
+        column = RISKS.index(name)
         scored = examples.scored[:, column]
         risk, event = risks[scored, column], examples.event[scored, column]
         if event.all() or not event.any():
@@ -56,7 +60,9 @@ def measure(risks: Floats, examples: Examples, seed: int) -> dict[str, Figures]:
         draws = random.multinomial(len(people), np.full(len(people), 1 / len(people)), _RESAMPLES)
         auroc, auprc = areas(risk, event, np.ones((1, len(risk)), np.int64))[0].round(3).tolist()
         low, high = (
-            np.quantile(areas(risk, event, draws[:, person]), (0.025, 0.975), axis=0).round(3).tolist()
+            np.quantile(areas(risk, event, (draw[person] for draw in draws)), (0.025, 0.975), axis=0)
+            .round(3)
+            .tolist()
         )
         error = round(calibration_error(risk, event), 3)
         figures[name] = Figures(

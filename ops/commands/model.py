@@ -1,18 +1,22 @@
 """`vigil model`."""
 
+import os
 import sys
+from enum import StrEnum
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from appliance.config.paths import StateDir
-from drivers.clinical.errors import Refused
+from drivers.clinical.errors import InputError, Refused
 from models.language import catalogue
 from ops.commands.common import JsonOption, StateOption, YesOption, emit, note, say
 
 app = typer.Typer()
-model = typer.Typer(help="Fetch, import and list language models.")
+model = typer.Typer(help="Fetch, import and list language models, and train the forecasts.")
 app.add_typer(model, name="model")
 
 
@@ -70,6 +74,61 @@ def list_models(state: StateOption = None, as_json: JsonOption = False) -> None:
     width = max(map(len, names))
     for name in names:
         say(_line(name.ljust(width), installed.get(name)))
+
+
+class Trainable(StrEnum):
+    DETER = "deter"
+    THEATRE = "theatre"
+
+
+@model.command("train")
+def train_model(
+    name: Annotated[Trainable, typer.Argument(metavar="[deter|theatre]")] = Trainable.DETER,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=10**8, help="0 gives the shipped weights.")
+    ] = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder to write. Default: ./NAME-weights.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", envvar="VIGIL_DATA", help="Holds icu/eicu_demo and theatre.")
+    ] = None,
+    fine_tune: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Train the shipped DETER further on a recording.")
+    ] = None,
+    recalibrate: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Fit only the shipped DETER's calibration to a recording."),
+    ] = None,
+    state: StateOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a forecast on the open data, or adapt DETER to your own recordings."""
+    out = out or Path(f"{name}-weights")
+    recording = fine_tune or recalibrate
+    if fine_tune and recalibrate:
+        raise InputError("give --fine-tune or --recalibrate, not both: fine-tuning also recalibrates")
+    if recording and name is not Trainable.DETER:
+        raise InputError("only deter can be fine-tuned or recalibrated")
+    if not recalibrate and not all(map(find_spec, ("torch", "onnx", "onnxscript", "lightgbm"))):
+        raise Refused("training needs the `train` extra: run `make train`, which installs it in .venv-train")
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest}: not a folder that you can write to")
+
+    if recording:
+        from models.training.adapt import adapt
+
+        adapt(recording, out, seed, note, fine_tune=fine_tune is not None)
+    elif data is None:
+        raise InputError("name the folder of the open data with --data or VIGIL_DATA")
+    else:
+        import_module(f"models.training.{name}").train(data, out, seed, note)
+    in_use = StateDir.locate(state).models / name
+    if as_json:
+        emit({"name": name, "path": str(out), "seed": seed, "install_as": str(in_use)})
+    else:
+        say(f"{out} holds the weights. Vigil uses them from its next start if that folder is {in_use}")
 
 
 def _report(name: str, path: Path, as_json: bool) -> None:

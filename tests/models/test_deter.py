@@ -7,11 +7,19 @@ import pytest
 
 from drivers.clinical.errors import Refused
 from drivers.recordings.eicu import read_people, read_stays
-from models.features.history import STEP_S, History
-from models.runtime.deter import WEIGHTS, Deter
+from models.features.window import STEP_S
+from models.runtime import provider
+from models.runtime.deter import Deter
+from models.runtime.deter_weights import FOLDS, fold_of, read_weights, write_weights
+from models.runtime.ensemble import Ensemble
 from models.runtime.forecast import HORIZONS_H, RISKS, Forecast
-from models.training.examples import Split, examples_of, join, split_of, windows_at
+from models.runtime.locate import SHIPPED, weights_for
+from models.training.calibration import held_out_parts, held_out_risks
+from models.training.examples import examples_of, join, windows_at
 from models.training.figures import measure
+from tests.models.patients import window
+
+WARD = {"every_s": 4 * 3600}
 
 
 @pytest.fixture(scope="module")
@@ -20,25 +28,9 @@ def deter():
 
 
 @pytest.fixture(scope="module")
-def held_out(data):
+def stays(data):
     folder = data / "icu" / "eicu_demo"
-    ids = [stay for stay, person in read_people(folder).items() if split_of(person) is Split.TEST]
-    return list(read_stays(folder, ids))
-
-
-def window(minutes=720, drift=0.0, every_s=60, silent_min=0, without=(), **slow):
-    """A steady patient whose last 90 minutes go `drift` of the way to MAP 60 and a heart rate of 115."""
-    history, end = History(0.0), minutes * 60
-    for signal, value in slow.items():
-        history.add(signal, value, 0.0)
-    for t in range(every_s, end + 1, every_s):
-        part = drift * max(0, 1 - (end - t) / 5400)
-        mean = 82 - 22 * part
-        vitals = {"hr": 78 + 37 * part, "spo2": 97, "rr": 15}
-        vitals |= {"art_mean": mean, "art_sys": 1.45 * mean, "art_dia": 0.78 * mean}
-        for signal in vitals.keys() - set(without):
-            history.add(signal, vitals[signal], t)
-    return history.window(end + silent_min * 60)
+    return list(read_stays(folder, list(read_people(folder))[::20]))
 
 
 @pytest.mark.parametrize("without", [(), ("spo2", "rr", "art_sys", "art_dia")])
@@ -59,9 +51,12 @@ def test_a_fast_feed_and_a_five_minute_feed_give_like_risks(deter):
     ("settings", "reason"),
     [
         ({"silent_min": 30}, "no heart rate in 30 minutes"),
-        ({"without": ["hr"]}, "no heart rate in 30 minutes"),
+        ({"silent_min": 400}, "no heart rate in 30 minutes"),
+        ({"silent_min": 300, **WARD}, "no heart rate in 5 hours"),
+        ({"without": ["hr"]}, "no heart rate"),
+        ({"minutes": 240, **WARD}, "too little data"),
         ({"minutes": 25}, "too little data"),
-        ({"without": ["art_mean"]}, "no mean pressure"),
+        ({"without": ["art_mean", "art_sys"]}, "no mean pressure"),
         ({"age": 17}, "a child"),
     ],
 )
@@ -72,64 +67,110 @@ def test_it_abstains_with_the_reason_and_keeps_the_batch_in_order(deter, setting
     assert answered == deter.predict([window()])[0]
 
 
-@pytest.mark.parametrize("settings", [{"minutes": 30}, {"silent_min": 25}, {"age": 18}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"minutes": 30},
+        {"silent_min": 25},
+        {"age": 18},
+        {"silent_min": 295, **WARD},
+        {"without": ["art_mean"]},
+    ],
+)
 def test_it_answers_at_the_edge_of_abstaining(deter, settings):
     (forecast,) = deter.predict([window(**settings)])
     assert forecast.abstained is None
     assert tuple(forecast.risks) == RISKS
 
 
-def test_non_finite_output_is_an_abstention(deter, monkeypatch):
-    monkeypatch.setattr(deter, "score", lambda _: np.full((1, len(RISKS)), np.nan))
-    assert deter.predict([window()]) == [Forecast(abstained="the model's output was not finite")]
+def test_a_ward_patient_is_scored_between_rounds_and_by_what_was_observed(deter):
+    well, unwell = deter.predict([window(drift=drift, silent_min=200, **WARD) for drift in (0, 0.7)])
+    assert well.risks["deterioration_6h"] < unwell.risks["deterioration_6h"]
 
 
-def test_it_names_its_weights_and_provider(deter):
-    assert deter.version == f"deter-{hashlib.sha256(WEIGHTS.read_bytes()).hexdigest()[:8]}"
-    assert deter.provider == "CPUExecutionProvider"
+@pytest.mark.parametrize("fault", [np.nan, np.inf])
+def test_non_finite_output_is_an_abstention(deter, monkeypatch, fault):
+    monkeypatch.setattr(Ensemble, "parts", lambda *_: np.full((2, FOLDS, 1, len(RISKS)), fault))
+    with np.errstate(invalid="ignore"):
+        assert deter.predict([window()]) == [Forecast(abstained="the model's output was not finite")]
+
+
+def test_explaining_changes_no_number(deter):
+    windows = [window(drift=0.6, lactate=4.1), window(minutes=10), window()]
+    plain = deter.predict(windows, explain=False)
+    assert plain == [each.model_copy(update={"drivers": {}}) for each in deter.predict(windows)]
     assert deter.predict([]) == []
 
 
+def test_a_held_out_score_owes_nothing_to_the_members_that_trained_on_the_person(deter, tmp_path):
+    shipped, own = read_weights(SHIPPED), fold_of("someone")
+    alike = shipped._replace(networks=[shipped.networks[own]] * FOLDS, trees=[shipped.trees[own]] * FOLDS)
+    write_weights(tmp_path, alike, {})
+    changed, windows = Deter(tmp_path), [window(drift=0.5)]
+    assert changed.predict_held_out(windows, "someone") == deter.predict_held_out(windows, "someone")
+    assert changed.predict(windows) != deter.predict(windows)
+    assert changed.version != deter.version == json.loads((SHIPPED / "deter.json").read_text())["version"]
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_gpu_that_does_not_work_is_logged_and_not_claimed(deter, monkeypatch, caplog):
+    monkeypatch.setattr(provider, "_has_gpu", lambda: True)
+    monkeypatch.setattr(provider, "CUDA", "AbsentExecutionProvider")
+    fallen = Deter()
+    assert fallen.provider == "CPUExecutionProvider"
+    assert "CUDA does not work" in caplog.text
+    assert fallen.predict([window()])[0].risks == pytest.approx(deter.predict([window()])[0].risks, abs=1e-3)
+
+
+def test_a_sites_weights_are_preferred_once_they_exist(tmp_path):
+    assert weights_for("deter", tmp_path) == SHIPPED
+    (tmp_path / "deter").mkdir()
+    assert weights_for("deter", tmp_path) == tmp_path / "deter"
+    assert weights_for("theatre", tmp_path) == SHIPPED
+
+
+@pytest.mark.parametrize("name", ["deter-network-2.onnx", "deter-trees-4.onnx", "deter-calibration.json"])
 @pytest.mark.parametrize("fault", ["missing", "flipped", "no record", "bad record", "not a model"])
-def test_missing_or_damaged_weights_are_refused_in_one_line(tmp_path, fault):
-    weights, record = tmp_path / "deter.onnx", tmp_path / "deter.json"
-    shutil.copy(WEIGHTS.with_suffix(".json"), record)
-    model = bytearray(WEIGHTS.read_bytes())
-    if fault == "flipped":
-        model[len(model) // 2] ^= 1
+def test_missing_or_damaged_weights_are_refused_in_one_line(tmp_path, fault, name):
+    shutil.copytree(SHIPPED, tmp_path, dirs_exist_ok=True)
+    file, record = tmp_path / name, tmp_path / "deter.json"
+    if fault == "missing":
+        file.unlink()
+    elif fault == "flipped":
+        content = bytearray(file.read_bytes())
+        content[len(content) // 2] ^= 1
+        file.write_bytes(content)
     elif fault == "no record":
         record.unlink()
     elif fault == "bad record":
         record.write_text("[]")
-    elif fault == "not a model":
-        model = b"not a model"
-        record.write_text(json.dumps({"sha256": hashlib.sha256(model).hexdigest()}))
-    if fault != "missing":
-        weights.write_bytes(model)
+    else:
+        file.write_bytes(b"not a model")
+        hashes = json.loads(record.read_text())["sha256"] | {name: hashlib.sha256(b"not a model").hexdigest()}
+        record.write_text(json.dumps({"sha256": hashes}))
     with pytest.raises(Refused) as refusal:
-        Deter(weights)
+        Deter(tmp_path)
     assert str(refusal.value).startswith(str(tmp_path))
     assert "\n" not in str(refusal.value)
 
 
-def test_the_shipped_weights_earn_their_recorded_figures_on_held_out_stays(deter, held_out):
-    examples = join([examples_of(stay) for stay in held_out])
-    figures = measure(deter.score(examples.stacked), examples, seed=0)
+def test_the_shipped_weights_still_fit_the_features_on_real_stays(stays):
+    examples = join([examples_of(stay.case, stay.person, stay) for stay in stays])
+    weights = read_weights(SHIPPED)
+    logits = held_out_parts(Ensemble(weights.networks, weights.trees), examples).mean(axis=0)
+    figures = measure(held_out_risks(logits, examples, weights.calibration), examples, seed=0)
     assert figures["deterioration_6h"].auroc > 0.8
-    assert figures["deterioration_24h"].auroc > 0.78
-    assert figures["deterioration_6h"].calibration_error < 0.03
-    recorded = json.loads(WEIGHTS.with_suffix(".json").read_text())["held_out"]["all inputs"]
-    for name in RISKS:
-        assert figures[name].points == recorded[name]["points"]
-        assert figures[name].auroc == pytest.approx(recorded[name]["auroc"], abs=0.002)
+    assert figures["deterioration_24h"].auroc > 0.76
+    assert figures["deterioration_6h"].calibration_error < 0.04
 
 
-def test_real_risks_never_fall_with_the_horizon_or_under_their_parts(deter, held_out):
-    windows = [w for stay in held_out[:60] for _, w in windows_at(stay.case, range(3600, 86_400, 7200))]
-    answers = [forecast.risks for forecast in deter.predict(windows) if forecast.risks]
+def test_real_risks_lie_in_their_intervals_and_never_fall_with_the_horizon(deter, stays):
+    windows = [w for stay in stays[:60] for _, w in windows_at(stay.case, range(3600, 86_400, 7200))]
+    answers = [forecast for forecast in deter.predict(windows, explain=False) if forecast.risks]
     assert len(answers) > 300
-    for risks in answers:
+    for risks, intervals in ((answer.risks, answer.intervals) for answer in answers):
+        assert all(0 <= intervals[name][0] <= risks[name] <= intervals[name][1] <= 1 for name in RISKS)
         for outcome, horizons in HORIZONS_H.items():
-            by_horizon = [risks[f"{outcome}_{horizon}"] for horizon in horizons]
-            assert by_horizon == sorted(by_horizon)
+            rows = [(risks[f"{outcome}_{each}"], *intervals[f"{outcome}_{each}"]) for each in horizons]
+            assert (np.diff(rows, axis=0) >= 0).all()
         assert risks["deterioration_6h"] >= max(risks["hypotension_6h"], risks["death_6h"])

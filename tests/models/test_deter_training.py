@@ -4,10 +4,15 @@ import pytest
 from drivers.clinical.reading import make_reading
 from drivers.recordings.case import Case, Moment
 from drivers.recordings.eicu import Stay
+from models.features.tensors import HR, stack
+from models.runtime.abstention import answered
 from models.runtime.forecast import RISKS
-from models.training.examples import examples_of, thinned
+from models.training.calibration import UNCHANGED, calibrate, folds_of
+from models.training.examples import Examples, examples_of
+from models.training.feeds import CONDITIONS, thinned
 from models.training.figures import areas, calibration_error
 from models.training.outcomes import HOUR, Course, Episode, hypotension_episodes, mean_pressures
+from tests.models.patients import window
 
 
 def stay_of(entries, hours=48, death_h=None):
@@ -25,7 +30,11 @@ def cuffs(low=(), hours=48):
 
 
 def label(stay, hour, name):
-    return Course.of(stay).labels(hour * HOUR)[name]
+    return Course.of(stay.case, stay).labels(hour * HOUR)[name]
+
+
+def examples_from(stay):
+    return examples_of(stay.case, stay.person, stay)
 
 
 @pytest.mark.parametrize(
@@ -84,27 +93,58 @@ def test_death_on_the_ward_is_death_but_not_escalation():
 
 
 def test_examples_need_an_adult_with_a_heart_rate_and_are_scored_from_hour_four():
-    entries = cuffs(hours=10) + [(q / 4, "hr", 80) for q in range(25)]
-    examples = examples_of(stay_of(entries, hours=10))
+    entries = cuffs(hours=10) + [(step / 12, "hr", 80) for step in range(73)]
+    examples = examples_from(stay_of(entries, hours=10))
     assert examples.scored.all(axis=1).tolist() == [False] * 4 + [True] * 3
-    assert len(examples_of(stay_of([*entries, (0, "age", 16)], hours=10)).vitals) == 0
+    assert len(examples_from(stay_of([*entries, (0, "age", 16)], hours=10)).vitals) == 0
 
 
 def test_a_fall_in_pressure_adds_training_windows_that_are_never_scored():
     heart_rate = [(q / 4, "hr", 80) for q in range(4 * 48)]
-    steady, falling = (examples_of(stay_of(cuffs(low) + heart_rate)) for low in ((), (20.25, 20.75)))
+    steady, falling = (examples_from(stay_of(cuffs(low) + heart_rate)) for low in ((), (20.25, 20.75)))
     assert len(falling.vitals) == len(steady.vitals) + 3
     assert falling.scored.any(axis=1).sum() == steady.scored.any(axis=1).sum()
 
 
-def test_thinning_only_removes_and_spares_the_last_half_hour_of_heart_rate():
-    entries = cuffs() + [(step / 12, "hr", 80) for step in range(12 * 48)] + [(0, "age", 60)]
-    full = examples_of(stay_of(entries)).stacked
+def test_a_recording_alone_says_nothing_of_death_nor_of_support_that_it_lacks():
+    plain, supported = (stay_of(cuffs((20, 21)) + more).case for more in ([], [(21, "vasopressor", 1)]))
+    labels = Course.of(plain).labels(18 * HOUR)
+    assert all(labels["hypotension_6h"])
+    assert not any(labels["death_6h"] + labels["escalation_6h"])
+    assert all(Course.of(supported).labels(18 * HOUR)["escalation_6h"])
+
+
+def test_thinning_invents_nothing_and_leaves_windows_that_are_answered():
+    full = stack([window(age=60, lactate=2)] * 200)
     thin = thinned(full, np.random.default_rng(0))
     for before, after in zip(full, thin, strict=True):
         assert ((before == after) | np.isnan(after)).all()
         assert np.isnan(after).sum() > np.isnan(before).sum()
-    np.testing.assert_array_equal(thin.vitals[:, 0, -6:], full.vitals[:, 0, -6:])
+    assert answered(thin).all()
+
+
+def test_the_ward_condition_has_three_rounds_four_hours_apart():
+    ward = CONDITIONS["observations every four hours"](stack([window()] * 20), np.random.default_rng(0))
+    rounds = np.array([np.flatnonzero(~np.isnan(rates)) for rates in ward.vitals[:, HR]])
+    assert np.diff(rounds).tolist() == [[48, 48]] * 20
+    assert len(set(rounds[:, -1])) > 5
+
+
+def test_calibration_finds_the_true_scale_without_reading_its_own_fold():
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 3, (8000, len(RISKS)))
+    event = random.random(logits.shape) < 1 / (1 + np.exp(1 - logits / 2))
+    event[:, -1] = False
+    everywhere, person = np.ones_like(event), (np.arange(8000) % 200).astype(str)
+    examples = Examples(None, None, event, everywhere, everywhere, person)
+    fitted = calibrate(logits, examples)
+    np.testing.assert_allclose(fitted[:, :, 0], [[0.5, -1]] * 5, atol=0.1)
+    np.testing.assert_array_equal(fitted[..., -1], UNCHANGED[..., -1])
+
+    flipped = calibrate(logits, examples._replace(event=event ^ (folds_of(person) == 0)[:, None]))
+    np.testing.assert_array_equal(flipped[0, :, 0], fitted[0, :, 0])
+    assert (flipped[1:, 0, 0] != fitted[1:, 0, 0]).all()
+    assert (calibrate(-logits, examples)[:, 0] > 0).all()
 
 
 def test_figures_match_a_worked_example():
