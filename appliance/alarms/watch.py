@@ -5,6 +5,7 @@ So what they find depends on the readings alone, never on how often a timer tick
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from appliance.alarms.artefacts import Artefacts
 from appliance.alarms.bedside import Bedside
@@ -24,6 +25,17 @@ from drivers.clinical.signals import SIGNALS
 def technical(policy: AlarmPolicy, rule: str, detail: str = "") -> Cause:
     entry = policy.technical[rule]
     return Cause(rule, "technical", entry.priority, f"{entry.text}: {detail}" if detail else entry.text)
+
+
+class _Look(NamedTuple):
+    """One look at a stay. It gathers each measure as it is worked out, and each moment to look again."""
+
+    stay: Stay
+    policy: AlarmPolicy
+    rules: dict[str, Rule]
+    measures: dict[str, Measure]
+    suspects: Suspects
+    moments: list[float]
 
 
 @dataclass(slots=True)
@@ -59,8 +71,8 @@ class Watch:
         findings = self.findings.look(stay, bedside, self.artefacts.since, patterns)
         suspects, rules = self.artefacts.suspects(), rules_for(stay, policy)
         measures = {name: _finding(found, stay) for name, found in findings.items()}
-        present = self._alarms(stay, policy, rules, measures, suspects, moments)
-        present |= self._signal_faults(stay, policy, rules, measures, suspects, moments)
+        look = _Look(stay, policy, rules, measures, suspects, moments)
+        present = self._alarms(look) | self._signal_faults(look)
 
         care = care_of(stay)
         hushed = care.comfort or stay.now < care.suspended_until
@@ -87,16 +99,8 @@ class Watch:
             moments.append(due)
         self.bypass.suggest(stay, bedside, policy.patterns)
 
-    def _alarms(
-        self,
-        stay: Stay,
-        policy: AlarmPolicy,
-        rules: dict[str, Rule],
-        measures: dict[str, Measure],
-        suspects: Suspects,
-        moments: list[float],
-    ) -> dict[str, Cause]:
-        """`measures` gains each one that is worked out."""
+    def _alarms(self, look: _Look) -> dict[str, Cause]:
+        stay, policy, rules, measures, suspects, moments = look
         present, conditions, tracks = {}, self.conditions, stay.vitals.tracks
         for name in conditions.keys() - rules.keys():
             del conditions[name]
@@ -123,15 +127,8 @@ class Watch:
             if rules[name].unless not in present or name in self.alarms.shown
         }
 
-    def _signal_faults(
-        self,
-        stay: Stay,
-        policy: AlarmPolicy,
-        rules: dict[str, Rule],
-        measures: dict[str, Measure],
-        suspects: Suspects,
-        moments: list[float],
-    ) -> dict[str, Cause]:
+    def _signal_faults(self, look: _Look) -> dict[str, Cause]:
+        stay, policy, rules, measures, suspects, moments = look
         silent = stay.vitals.silent_sources(stay.now)
         present = {f"feed_silent:{source}": technical(policy, "feed_silent", source) for source in silent}
         waiting = [

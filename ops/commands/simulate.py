@@ -55,6 +55,9 @@ def simulate(
     topic: Annotated[
         str | None, typer.Option(metavar="T", help="For mqtt. Default: vigil/BED/vitals.")
     ] = None,
+    form: Annotated[
+        str, typer.Option(metavar="F", help="For mqtt: flat, fhir, vscapture or senml.")
+    ] = "flat",
     nonin_format: Annotated[int, typer.Option(metavar="N", help="For nonin: 2, 7 or 8.")] = 2,
     state: StateOption = None,
     as_json: JsonOption = False,
@@ -65,7 +68,7 @@ def simulate(
             raise InputError(f"{option} must be 0 or more, not {value:g}")
     if nonin_format not in _NONIN_FORMATS:
         raise InputError(f"--nonin-format must be 2, 7 or 8, not {nonin_format}")
-    device = _device(protocol, to, topic or f"vigil/{bed or 'simulator'}/vitals", nonin_format)
+    device = _device(protocol, to, topic or f"vigil/{bed or 'simulator'}/vitals", form, nonin_format)
     chosen = _one_case(file, case)
     patient = patient or f"SIM-{chosen.name or file.stem}"
     timed = reports(chosen.moments, start=int(time.time()), bed=bed, patient=patient, seconds=seconds)
@@ -76,7 +79,7 @@ def simulate(
         say(f"Sent {sent}.")
 
 
-def _device(protocol: Protocol, to: str | None, topic: str, nonin_format: int) -> Sender:
+def _device(protocol: Protocol, to: str | None, topic: str, form: str, nonin_format: int) -> Sender:
     from drivers.simulators import hl7, mqtt
     from drivers.simulators.devices import SIMULATORS
     from drivers.simulators.streamers import NoninOximeter
@@ -84,7 +87,7 @@ def _device(protocol: Protocol, to: str | None, topic: str, nonin_format: int) -
 
     if protocol in _DEFAULT_ADDRESS:
         address = _address(to or _DEFAULT_ADDRESS[protocol])
-        return hl7.Hl7Sender(*address) if protocol is Protocol.HL7 else mqtt.MqttSender(*address, topic)
+        return hl7.Hl7Sender(*address) if protocol is Protocol.HL7 else mqtt.MqttSender(*address, topic, form)
     if to is None or _is_path(to):
         return NoninOximeter(nonin_format) if protocol is Protocol.NONIN else SIMULATORS[protocol]()
     if protocol is not Protocol.INTELLIVUE:
