@@ -116,8 +116,8 @@ def _areas(score: NDArray[np.float32], event: Flags, patients: NDArray[np.int64]
     draws = np.random.default_rng(0).multinomial(
         len(people), np.full(len(people), 1 / len(people)), RESAMPLES
     )
-    resampled = [areas(score, event, few[:, person]).reshape(-1, 2) for few in np.array_split(draws, 10)]
-    low, high = np.quantile(np.vstack(resampled), (0.025, 0.975), axis=0).round(3).tolist()
+    resampled = areas(score, event, (draw[person] for draw in draws))
+    low, high = np.quantile(resampled, (0.025, 0.975), axis=0).round(3).tolist()
     auroc, auprc = areas(score, event, np.ones((1, len(score)), np.int64))[0].round(3).tolist()
     return Areas(auroc, (low[0], high[0]), auprc, (low[1], high[1]))
 
