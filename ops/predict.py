@@ -51,12 +51,12 @@ THEATRE: Kind[TheatreWindow] = Kind(
 def predict(
     cases: Iterable[Case], kind: Kind[W], model: Model[W], every_s: int, policy: AlarmPolicy
 ) -> Iterator[Row]:
-    """A row at each multiple of `every_s`, from each case's first reading to its last."""
+    """A row at each multiple of `every_s`, from each case's first row to its last."""
 
     def asked() -> Iterator[tuple[tuple[str | None, int], W | str]]:
         for case in cases:
             playback = Playback(case, kind.setting, policy)
-            start = ceil(round(playback.first, 3) / every_s) * every_s
+            start = ceil(round(case.span[0] if case.span else playback.first, 3) / every_s) * every_s
             for t_s, question in questions(playback, kind, start, every_s):
                 yield (case.name, round(t_s)), question
 
@@ -77,13 +77,14 @@ def questions(
     for t_s in (start + number * every_s for number in count()):
         if (latest := playback.elapsed(t_s) // kind.step_s * kind.step_s) != step_end:
             step_end = latest
-            playback.reach(playback.first + step_end)
+            playback.reach(playback.origin + step_end)
             question = out_of_scope(stay, policy) or kind.window(stay, step_end)
         if not playback.reach(t_s):
             return
-        if (upcoming := playback.upcoming) and upcoming.t_s - t_s > MOST_POINTS_IN_A_GAP * every_s:
+        upcoming = playback.upcoming.t_s if playback.upcoming else playback.end
+        if upcoming - t_s > MOST_POINTS_IN_A_GAP * every_s:
             raise InputError(
-                f"t_s {upcoming.t_s:.15g}: the gap before it would take over {MOST_POINTS_IN_A_GAP:,} rows; "
+                f"t_s {upcoming:.15g}: the gap before it would take over {MOST_POINTS_IN_A_GAP:,} rows; "
                 "is that time wrong?"
             )
         yield t_s, out_of_scope(stay, policy) or question

@@ -22,6 +22,7 @@ from appliance.workers.link import WorkerLink
 from drivers.clinical.errors import Refused
 from drivers.clinical.reading import Reading, Report
 from drivers.recordings.case import Case
+from ops.predict_playback import grid_before
 
 Event = dict[str, Any]
 
@@ -78,30 +79,40 @@ class _Player:
         core, began, first = self._core, self._clock.elapsed, None
         self._phase = None
         for number, (t_s, readings) in enumerate(case.moments, 1):
-            first = t_s if first is None else first
+            if first is None:
+                first = grid_before(t_s)
+                sender = f"{readings[0].source} "
+                core.census.claim(core.config.beds[0], case.name or "replay", sender, began)
             self._clock.elapsed = began + t_s - first
             core.gate.expire()
             self._take(case, t_s, readings)
             await self._settle()
-            for at, event in sorted(self._events, key=lambda timed: timed[0]):
-                seconds = round(first + at, 3)
-                self._emit({"case": case.name, "t_s": int(seconds) if seconds % 1 == 0 else seconds, **event})
-            self._events.clear()
+            self._tell(case, first)
             if number % COMMIT_EVERY == 0:
                 await core.journal.committed_or_stalled()
+        if first is not None and case.span is not None:  # Empty rows at the end are a silent feed.
+            self._clock.elapsed = began + case.span[1] - first
+            core.monitoring.tick()
+            await self._settle()
+            self._tell(case, first)
         if occupant := core.monitoring.occupants.get(self._bed):
             core.census.discharge(occupant.stay.id, "replay")
+        self._events.clear()
+
+    def _tell(self, case: Case, first: float) -> None:
+        for at, event in sorted(self._events, key=lambda timed: timed[0]):
+            seconds = round(first + at, 3)
+            self._emit({"case": case.name, "t_s": int(seconds) if seconds % 1 == 0 else seconds, **event})
         self._events.clear()
 
     def _take(self, case: Case, t_s: float, readings: tuple[Reading, ...]) -> None:
         """A recording's `phase` column stands for the person who would have confirmed each change."""
         census, monitoring = self._core.census, self._core.monitoring
         source, patient = readings[0].source, case.name or "replay"
-        occupant, _ = census.claim(self._core.config.beds[0], patient, f"{source} ", self._clock.now())
         phase = next((reading.value for reading in readings if reading.signal == "phase"), None)
         if phase is not None and phase != self._phase:
             self._phase = str(phase)
-            monitoring.set_phase(occupant.stay.id, self._phase, "replay")
+            monitoring.set_phase(monitoring.occupants[self._bed].stay.id, self._phase, "replay")
         if measured := tuple(reading for reading in readings if reading.signal != "phase"):
             census.take(
                 Report(source=source, readings=measured, device_time=t_s, bed=self._bed, patient=patient)

@@ -16,10 +16,16 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """`name` is None when the file names no case. Moments come in time order, and none is empty."""
+    """`name` is None when the file names no case. Moments come in time order, and none is empty.
+
+    `span` is the times of its first and last rows, which may hold no reading.
+    `traits` are its sex and unit type, where given, for grouping results.
+    """
 
     name: str | None
     moments: Iterable[Moment]
+    span: tuple[float, float] | None = None
+    traits: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,7 +33,7 @@ class Recording:
     """A file's cases, which can be iterated any number of times.
 
     `unknown_columns` give no readings. `spare_columns` mean the same signal as a better column, and are
-    read only in a case where that one is empty.
+    read only until that one has its first value in a case.
     """
 
     cases: Iterable[Case]

@@ -52,10 +52,11 @@ class Layout:
     case: int | None = None
     phase: int | None = None
     bis_quality: int | None = None
+    traits: Sequence[tuple[str, int]] = ()
 
     @property
     def used(self) -> list[int]:
-        places = (self.time, self.date, self.case, self.phase, self.bis_quality)
+        places = (self.time, self.date, self.case, self.phase, self.bis_quality, *dict(self.traits).values())
         return [place for place in places if place is not None] + [column.place for column in self.signals]
 
     @property
@@ -98,6 +99,7 @@ def read_layout(cells: Sequence[str], where: str) -> Layout:
         case=roles["case"][0] if "case" in roles else None,
         phase=roles["phase"][0] if "phase" in roles else None,
         bis_quality=bis_quality(headers),
+        traits=[(role.replace("_", " "), roles[role][0]) for role in ("sex", "unit_type") if role in roles],
         signals=signals,
     )
 

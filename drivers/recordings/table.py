@@ -61,7 +61,15 @@ def read_recording(path: Path) -> Recording:
     if layout.phase is not None:
         tracks.append(_phases(sheet, layout.phase))
     return Recording(
-        cases=[Case(name, _Moments(rows, times, tracks)) for name, rows in rows_by_case.items()],
+        cases=[
+            Case(
+                name,
+                _Moments(rows, times, tracks),
+                (float(times[rows].min()), float(times[rows].max())),
+                _traits(sheet, rows),
+            )
+            for name, rows in rows_by_case.items()
+        ],
         unknown_columns=layout.unknown,
         spare_columns=layout.spare,
     )
@@ -107,6 +115,16 @@ def _rows_by_case(sheet: Sheet) -> dict[str | None, Rows]:
 
 def _case_name(key: str | float) -> str:
     return key if isinstance(key, str) else str(key).removesuffix(".0")
+
+
+def _traits(sheet: Sheet, rows: Rows) -> dict[str, str]:
+    """From the first of the case's rows that gives each."""
+    traits = {}
+    for name, place in sheet.layout.traits:
+        cells = (_case_name(sheet.cells[place][row]) for row in rows)
+        if given := next((cell for cell in cells if not is_empty(cell)), None):
+            traits[name] = given[:_MAX_WORD].lower()
+    return traits
 
 
 def _track(sheet: Sheet, numbers: NumberReader, column: SignalColumn) -> _Track:
@@ -165,17 +183,21 @@ class _Moments:
             yield Moment(now, tuple(readings.values()))
 
     def _cells(self) -> Iterator[tuple[float, _Track, float]]:
-        """The cells that are not empty, in time order, from each signal's best column that this case uses."""
-        best: dict[str, _Track] = {}
+        """The cells that are not empty, in time order, from each signal's best column so far."""
+        times, taken_from = self.times[self.rows], dict.fromkeys((PHASE, *SIGNALS), np.inf)
+        used: list[tuple[_Track, float]] = []
         for track in self.tracks:
-            if track.signal not in best and not np.isnan(track.values[self.rows]).all():
-                best[track.signal] = track
-        tracks = [best[signal] for signal in (PHASE, *SIGNALS) if signal in best]
+            began = times[~np.isnan(track.values[self.rows])].min(initial=np.inf)
+            if began < taken_from[track.signal]:
+                used.append((track, taken_from[track.signal]))
+                taken_from[track.signal] = began
+        used.sort(key=lambda entry: list(taken_from).index(entry[0].signal))
+        tracks, until = [track for track, _ in used], np.array([end for _, end in used])
         ordered = self.rows[np.argsort(self.times[self.rows], kind="stable")]
         for start in range(0, len(ordered) if tracks else 0, _BLOCK_ROWS):
             rows = ordered[start : start + _BLOCK_ROWS]
             block = np.column_stack([track.values[rows] for track in tracks])
-            down, across = np.nonzero(~np.isnan(block))
+            down, across = np.nonzero(~np.isnan(block) & (self.times[rows][:, None] < until))
             in_turn = map(tracks.__getitem__, across.tolist())
             yield from zip(
                 self.times[rows][down].tolist(), in_turn, block[down, across].tolist(), strict=True

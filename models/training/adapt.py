@@ -51,6 +51,10 @@ def adapt(file: Path, out: Path, seed: int, say: Say, *, fine_tune: bool) -> Non
             f"calibration error {old.calibration_error:.3f} to {new.calibration_error:.3f}"
             + ("" if name in recalibrated else " (too few cases to recalibrate)")
         )
+    if worse := [
+        name for name in recalibrated if after[name].calibration_error > before[name].calibration_error
+    ]:
+        say(f"warning: calibration is worse for {', '.join(worse)}; gather more cases before installing")
     facts = {
         "adapted_from": shipped.version,
         "fine_tuned": fine_tune,

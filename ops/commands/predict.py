@@ -60,6 +60,7 @@ def theatre(
 
     model = Theatre(weights_for("theatre", StateDir.locate(state).models))
     _write(THEATRE, model, file, case, every, out, as_json)
+    note("vigil: this forecast learnt from non-cardiac surgery; read it beside the pressure itself")
 
 
 def _write(

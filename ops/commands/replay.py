@@ -50,6 +50,8 @@ def replay(
     own = {"beds": [Bed(name="replay", setting=setting)], "feeds": [], "simulated": False}
     if not rules_only:
         own["language_model"] = _language(site.language_model, model, StateDir.locate(state))
+    if setting is Setting.THEATRE and not rules_only:
+        note("vigil: the minutes-ahead forecast learnt from non-cardiac surgery, and DETER from ICU patients")
     show = emit if as_json else _show
     asyncio.run(
         run(

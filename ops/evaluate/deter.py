@@ -73,7 +73,7 @@ def on_recordings(
     for number, case in enumerate(cases, 1):
         playback, course = Playback(case, DETER.setting, policy), Course.of(case)
         points = list(_points(playback, course, partial(model.predict, explain=False)))
-        collected.add(str(number), {"age": age_band(playback.age)}, points)
+        collected.add(str(number), {"age": age_band(playback.age), **case.traits}, points)
         if course.knows_escalation:
             unknown.pop("escalation", None)
         progress(number)

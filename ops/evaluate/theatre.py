@@ -70,7 +70,7 @@ def on_recordings(
     for number, case in enumerate(cases, 1):
         playback = Playback(case, THEATRE.setting, policy)
         points = list(_points(playback, case, every_s, partial(model.predict, explain=False)))
-        collected.add(str(number), {"age": age_band(playback.age)}, points)
+        collected.add(str(number), {"age": age_band(playback.age), **case.traits}, points)
         progress(number)
     return collected
 

@@ -144,9 +144,12 @@ def test_vscapture_s_own_export(data):
 
 def test_the_bedside_monitor_wins_and_sources_never_interleave(save):
     recording = read_recording(
-        save("case,t_s,EV1000/ART_MBP,Solar8000/ART_MBP,note\n1,0,70,,a\n1,1,71,60,\n2,0,72,,\n")
+        save("case,t_s,EV1000/ART_MBP,Solar8000/ART_MBP,note\n1,0,70,,a\n1,1,71,60,\n1,2,71,,\n2,0,72,,\n")
     )
-    assert [listed(case) for case in recording.cases] == [[(1, {"art_mean": 60})], [(0, {"art_mean": 72})]]
+    assert [listed(case) for case in recording.cases] == [
+        [(0, {"art_mean": 70}), (1, {"art_mean": 60})],
+        [(0, {"art_mean": 72})],
+    ]
     assert (recording.unknown_columns, recording.spare_columns) == (["note"], ["EV1000/ART_MBP"])
 
 
@@ -262,3 +265,9 @@ def test_an_eicu_stay(data):
     (case,) = open_recording(folder, stay).cases
     assert case.name == stay
     assert any("hr" in signals for _, signals in listed(case))
+
+
+def test_sex_and_unit_type_belong_to_the_case(save):
+    recording = read_recording(save("case,t_s,hr,Gender,Unit Type\n1,0,70,,CTICU\n1,1,71,F,\n2,0,72,,\n"))
+    assert [case.traits for case in recording.cases] == [{"sex": "f", "unit type": "cticu"}, {}]
+    assert recording.unknown_columns == []

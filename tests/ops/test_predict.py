@@ -47,10 +47,10 @@ def test_rows_fall_on_multiples_of_the_inputs_own_time(model, risks, predict, tm
     assert {path.name for path in tmp_path.iterdir()} == {"in.csv", "out.parquet"}
 
 
-def test_deters_steps_count_from_the_first_row(predict, tmp_path):
+def test_deters_steps_end_on_multiples_of_five_minutes(predict, tmp_path):
     rows = predict("deter", recording(tmp_path / "in.csv", range(120, 4000, 60)), 60)
     risks = {row["t_s"]: [row[name] for name in RISKS] for row in rows}
-    assert risks[3060] != risks[3120] == risks[3360] != risks[3420]
+    assert risks[2940] != risks[3000] == risks[3240] != risks[3300]
 
 
 @pytest.mark.parametrize("model", ["deter", "theatre"])
@@ -64,9 +64,9 @@ def test_cutting_off_the_future_changes_no_earlier_score(model, cut, predict, tm
 
 
 @pytest.mark.parametrize("model", ["deter", "theatre"])
-def test_it_abstains_on_bypass_until_the_heart_takes_over(model, predict, tmp_path):
+def test_it_abstains_on_bypass_until_the_recording_ends_it(model, predict, tmp_path):
     def line(t):
-        phase = "bypass" if t == 3060 else ""
+        phase = {3060: "bypass", 3600: "separation"}.get(t, "")
         return f"a,{t},{'60,62,59,0,' if 3060 <= t < 3600 else vitals(t)},{phase}"
 
     path = tmp_path / "in.csv"
