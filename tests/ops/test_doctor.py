@@ -82,11 +82,11 @@ async def test_it_says_what_was_heard_and_what_could_be_mapped():
 
 @pytest.mark.parametrize(
     ("data", "symptom"),
-    [(vitals("HDU-9"), "unknown_bed"), (b"hello", "no_good_frame"), (b"", "silence")],
+    [(None, "unknown_bed"), (b"hello", "no_good_frame"), (b"", "silence")],
     ids=["stray", "noise", "nothing"],
 )
 async def test_a_connected_feed_that_gives_no_readings_is_unhealthy(data, symptom):
-    check, _ = await listened_to(data)
+    check, _ = await listened_to(vitals("HDU-9") if data is None else data)
     assert (found(check), check.healthy) == ([symptom], False)
 
 
@@ -157,7 +157,9 @@ async def test_broker_faults_are_told_apart(tmp_path):
 )
 def test_a_feed_that_has_worked(fields, silence_s, expected):
     working = {"connected": True, "detail": "", "frames": 9, "rejected": 0, "last_rejection": ""}
-    view = FeedView(name="feed", protocol="hl7", **working | {"last_good_age_s": 1} | fields)
+    view = FeedView(
+        name="feed", protocol="hl7", silence_s=silence_s, **working | {"last_good_age_s": 1} | fields
+    )
     assert (
         found(check_feed(view, FeedSettings(protocol="hl7", listen="a:1", silence_s=silence_s))) == expected
     )
