@@ -50,6 +50,15 @@ class Collector:
 
 
 @asynccontextmanager
+async def opened(simulator):
+    await simulator.open()
+    try:
+        yield simulator
+    finally:
+        await simulator.close()
+
+
+@asynccontextmanager
 async def running(feed):
     sink = Collector()
     await feed.start(sink)

@@ -8,7 +8,6 @@ import select
 import socket
 import termios
 import tty
-from contextlib import asynccontextmanager
 
 import pytest
 
@@ -23,7 +22,7 @@ from drivers.transports.link import LinkError
 from drivers.transports.liveness import Liveness
 from drivers.transports.settings import FeedSettings
 from tests.drivers.devices import MEASURED, carried, decoded, known, recorded
-from tests.drivers.feeds import LOOPBACK, report, running, until
+from tests.drivers.feeds import LOOPBACK, opened, report, running, until
 
 every_protocol = pytest.mark.parametrize("protocol", DEVICES)
 PHILIPS = "philips-intellivue"
@@ -59,15 +58,6 @@ def cable():
 
 def feed_for(protocol, port=None, **keys):
     return make_feed(FeedSettings(protocol=protocol, port=port and str(port), bed="OR-1", **keys))
-
-
-@asynccontextmanager
-async def opened(simulator):
-    await simulator.open()
-    try:
-        yield simulator
-    finally:
-        await simulator.close()
 
 
 async def shown_by(simulator, sink, protocol):

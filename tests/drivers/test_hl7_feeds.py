@@ -15,7 +15,7 @@ from drivers.simulators.hospital import HospitalSender
 from drivers.transports import hl7
 from drivers.transports.hl7 import Hl7Dialler, hl7_feed
 from drivers.transports.settings import Address, FeedSettings
-from tests.drivers.feeds import LOOPBACK, NOW, essence, every_signal, report, running, until, values
+from tests.drivers.feeds import LOOPBACK, NOW, essence, every_signal, opened, report, running, until, values
 from tests.drivers.hl7_messages import HR, message, obx
 
 
@@ -26,15 +26,6 @@ def listener(port=0, **keys):
 
 def dialler(port, **keys):
     return hl7_feed(FeedSettings(protocol="hl7", connect=f"{LOOPBACK}:{port}", **keys))
-
-
-@asynccontextmanager
-async def opened(simulator):
-    await simulator.open()
-    try:
-        yield simulator
-    finally:
-        await simulator.close()
 
 
 def framed(control_id="1", **fields):
