@@ -40,6 +40,14 @@ def areas(
     return np.array(found)
 
 
+def resample(
+    patients: NDArray[np.int64 | np.str_], random: np.random.Generator, times: int
+) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """How often each patient is drawn, a row for each resample, and the column of each point's patient."""
+    people, person = np.unique(patients, return_inverse=True)
+    return random.multinomial(len(people), np.full(len(people), 1 / len(people)), times), person
+
+
 def calibration_error(risk: Floats, event: NDArray[np.bool_]) -> float:
     """The mean gap between forecast and observed rates, over ten bins of equal width."""
     bins = np.minimum((risk * _BINS).astype(int), _BINS - 1)
@@ -56,8 +64,7 @@ def measure(risks: Floats, examples: Examples, seed: int, names: Sequence[str] =
         risk, event = risks[scored, column], examples.event[scored, column]
         if event.all() or not event.any():
             continue
-        people, person = np.unique(examples.person[scored], return_inverse=True)
-        draws = random.multinomial(len(people), np.full(len(people), 1 / len(people)), _RESAMPLES)
+        draws, person = resample(examples.person[scored], random, _RESAMPLES)
         auroc, auprc = areas(risk, event, np.ones((1, len(risk)), np.int64))[0].round(3).tolist()
         low, high = (
             np.quantile(areas(risk, event, (draw[person] for draw in draws)), (0.025, 0.975), axis=0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from models.features.theatre import LOW_MMHG, SLOT_S
 from models.features.theatre_tensors import Floats
 from models.runtime.theatre import Theatre
-from models.training.figures import areas, calibration_error
+from models.training.figures import areas, calibration_error, resample
 from models.training.theatre_examples import Feed, course_of, once_a_minute, points_of
 from models.training.theatre_outcomes import HORIZONS_S
 
@@ -108,8 +108,7 @@ def _figures(scored: Scored) -> dict[str, dict[str, float]]:
 
 def _intervals(scored: Scored, people: NDArray[np.int64], random: np.random.Generator) -> dict[str, Any]:
     """From resampling patients. `auroc_gain` is over pressure alone in the same resample."""
-    distinct, person = np.unique(people, return_inverse=True)
-    draws = random.multinomial(len(distinct), np.full(len(distinct), 1 / len(distinct)), _RESAMPLES)
+    draws, person = resample(people, random, _RESAMPLES)
     blocks = np.split(draws, _RESAMPLES // _RESAMPLES_AT_ONCE)
     intervals = {}
     for risk, (name, horizon_s) in zip(scored.risks.round(4).T, HORIZONS_S.items(), strict=True):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.training.figures import Figures, areas, calibration_error
+from models.training.figures import Figures, areas, calibration_error, resample
 from ops.evaluate.burden import (
     CANDIDATES,
     PAPER_THRESHOLDS,
@@ -112,10 +112,7 @@ def _judged(points: Columns, column: int, chosen: Flags, least_patients: int = 1
 
 def _areas(score: NDArray[np.float32], event: Flags, patients: NDArray[np.int64]) -> Areas:
     """The same patients always give the same resamples, so a model and its baseline share them."""
-    people, person = np.unique(patients, return_inverse=True)
-    draws = np.random.default_rng(0).multinomial(
-        len(people), np.full(len(people), 1 / len(people)), RESAMPLES
-    )
+    draws, person = resample(patients, np.random.default_rng(0), RESAMPLES)
     resampled = areas(score, event, (draw[person] for draw in draws))
     low, high = np.quantile(resampled, (0.025, 0.975), axis=0).round(3).tolist()
     auroc, auprc = areas(score, event, np.ones((1, len(score)), np.int64))[0].round(3).tolist()
